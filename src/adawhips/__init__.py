@@ -1,0 +1,1 @@
+"""Short IF-THEN rules that explain single predictions of tree ensembles."""
