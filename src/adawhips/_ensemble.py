@@ -75,9 +75,25 @@ class Ensemble:
     probabilities: NDArray[np.float64] | None = None
 
     @classmethod
-    def from_trees(
+    def from_trees(cls, trees: Sequence[Tree], **options: Any) -> Ensemble:
+        """Join trees. The options are those of `from_nodes`."""
+        sizes = [len(tree.left) for tree in trees]
+        _check_sizes(sizes)
+        whole = [
+            tree._replace(left_set=np.full(size, -1)) if tree.left_set is None else tree
+            for tree, size in zip(trees, sizes, strict=True)
+        ]
+        fields = list(zip(*whole, strict=True))
+        for name, parts in zip(Tree._fields, fields, strict=True):
+            if list(map(len, parts)) != sizes:
+                raise _malformed(f"`{name}` does not have one entry a node")
+        return cls.from_nodes(Tree(*map(np.concatenate, fields)), sizes, **options)
+
+    @classmethod
+    def from_nodes(
         cls,
-        trees: Sequence[Tree],
+        nodes: Tree,
+        sizes: Sequence[int],
         *,
         classes: NDArray[Any],
         columns: Sequence[Column],
@@ -87,41 +103,31 @@ class Ensemble:
         probabilities: NDArray[np.float64] | None = None,
         sum_dtype: type[np.floating[Any]] = np.float64,
     ) -> Ensemble:
-        """Join trees. `sum_dtype` is the precision in which the library adds their leaves."""
-        sizes = np.array([len(tree.left) for tree in trees], dtype=np.int64)
-        if not len(sizes) or sizes.min() < 1 or sizes.sum() >= 2**30:
-            raise ValueError(
-                f"The model has {len(sizes)} trees with {sizes.sum()} nodes; expected at least "
-                "one tree, a node in each, and under 2**30 nodes in all. Fit the model again."
-            )
-        starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+        """Take over the arrays of trees laid end to end, changing them in place to save memory.
 
-        def joined(field: str, dtype: type) -> NDArray[Any]:
-            parts = [getattr(tree, field) for tree in trees]
-            if [len(part) for part in parts] != sizes.tolist():
-                raise _malformed(f"`{field}` does not have one entry a node")
-            # Clipped, so that a wild index cannot wrap around into a valid one.
-            whole = np.concatenate(parts)
-            return (whole.clip(-2, 2**30) if dtype is np.int32 else whole).astype(dtype, copy=False)
-
-        children = np.stack([joined("left", np.int32), joined("right", np.int32)], axis=1)
-        leaves = np.flatnonzero((children[:, 0] == -1) & (children[:, 1] == -1))
+        `sum_dtype` is the precision in which the library adds the leaves.
+        """
+        _check_sizes(sizes)
+        starts = np.cumsum([0, *sizes], dtype=np.int32)
+        if any(field is not None and len(field) != starts[-1] for field in nodes):
+            raise _malformed("a field does not have one entry a node")
+        leaf = (nodes.left == -1) & (nodes.right == -1)
+        children = np.stack([_indices(nodes.left), _indices(nodes.right)], axis=1)
         children += np.repeat(starts[:-1], sizes)[:, None]
-        children[leaves] = leaves[:, None]
-        feature, cut = joined("feature", np.int32), joined("cut", np.float64)
-        feature[leaves], cut[leaves] = -1, 0.0
-        left_set = np.full(len(cut), -1, dtype=np.int32)
-        for start, tree in zip(starts, trees, strict=False):
-            if tree.left_set is not None:
-                left_set[start : start + len(tree.left)] = tree.left_set
-        left_set[leaves] = -1
-        values = np.ascontiguousarray(joined("values", np.float64))
-        values[feature >= 0] = 0.0
+        np.copyto(children, np.arange(len(leaf), dtype=np.int32)[:, None], where=leaf[:, None])
+        feature, cut = _indices(nodes.feature), np.ascontiguousarray(nodes.cut, np.float64)
+        left_set = _indices(
+            np.full(len(leaf), -1, np.int32) if nodes.left_set is None else nodes.left_set
+        )
+        feature[leaf], cut[leaf], left_set[leaf] = -1, 0.0, -1
+        values = np.ascontiguousarray(nodes.values, np.float64)
+        np.copyto(values, 0.0, where=~leaf[:, None])
         offset = np.zeros(len(classes)) if base is None else np.array(base, dtype=np.float64)
         # No partial sum exceeds `reach`, and each addition to either score loses under one eps.
-        reach = np.maximum.reduceat(np.abs(values), starts[:-1]).max(axis=1).sum()
-        reach += np.abs(offset).max()
-        missing_left = joined("missing_left", np.bool_)
+        flat, first = values.ravel(), starts[:-1] * np.int64(values.shape[1])
+        reach = np.maximum(np.maximum.reduceat(flat, first), -np.minimum.reduceat(flat, first))
+        reach = reach.sum() + np.abs(offset).max()
+        missing_left = np.ascontiguousarray(nodes.missing_left, np.bool_)
         return cls(
             classes=np.asarray(classes),
             columns=tuple(columns),
@@ -134,9 +140,9 @@ class Ensemble:
             left_set=left_set,
             left_sets=tuple(left_sets),
             values=values,
-            tree_class=np.array([0] * len(trees) if tree_class is None else tree_class, np.int32),
+            tree_class=np.array([0] * len(sizes) if tree_class is None else tree_class, np.int32),
             base=offset,
-            tie_band=float(2 * (len(trees) + 8) * float(np.finfo(sum_dtype).eps) * (reach + 1)),
+            tie_band=float(2 * (len(sizes) + 8) * float(np.finfo(sum_dtype).eps) * (reach + 1)),
             probabilities=probabilities,
         )
 
@@ -198,6 +204,21 @@ class Ensemble:
         in_range = (left_set >= -1) & (left_set < len(self.left_sets))
         if not (in_range & (categorical[feature] == (left_set >= 0))).all():
             raise _malformed("a split's category set does not fit its column")
+
+
+def _check_sizes(sizes: Sequence[int]) -> None:
+    if min(sizes, default=0) < 1 or sum(sizes) >= 2**30:
+        raise ValueError(
+            f"The model has {len(sizes)} trees with {sum(sizes)} nodes; expected at least "
+            "one tree, a node in each, and under 2**30 nodes in all. Fit the model again."
+        )
+
+
+def _indices(array: NDArray[Any]) -> NDArray[np.int32]:
+    # Clipped, so that a wild index cannot wrap around into a valid one.
+    return np.ascontiguousarray(
+        array if array.dtype == np.int32 else array.astype(np.int64).clip(-2, 2**30), np.int32
+    )
 
 
 def _malformed(fault: str) -> ValueError:
