@@ -1,0 +1,51 @@
+"""A rule's figures from its counts. Each function takes single counts or arrays of them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+CONFIDENCE = 0.95
+
+
+def _share(part: Any, whole: Any) -> Any:
+    return part / (whole + (whole == 0))  # 0 of 0 is 0
+
+
+def precision(n_agreeing: Any, n_covered: Any) -> Any:
+    """The share of covered rows that the model puts in the class; 0 if none is covered."""
+    return _share(n_agreeing, n_covered)
+
+
+def coverage(n_covered: Any, n_rows: Any) -> Any:
+    """The share of rows that are covered; 0 if there are none."""
+    return _share(n_covered, n_rows)
+
+
+def stability(n_agreeing: Any, n_covered: Any, n_classes: Any) -> Any:
+    """Precision, marked down for a rule that covers few rows (Eq. 8)."""
+    return n_agreeing / (n_covered + n_classes)
+
+
+def interval(
+    n_agreeing: ArrayLike, n_covered: ArrayLike
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The ends of the exact (Clopper-Pearson) 95% interval of precision; NaN if none is covered."""
+    from scipy.special import betaincinv
+
+    n, m = np.asarray(n_agreeing, dtype=np.float64), np.asarray(n_covered, dtype=np.float64)
+    tail = (1 - CONFIDENCE) / 2
+    low = np.where(n > 0, betaincinv(np.maximum(n, 1), m - n + 1, tail), 0.0)
+    high = np.where(n < m, betaincinv(n + 1, np.maximum(m - n, 1), 1 - tail), 1.0)
+    return np.where(m > 0, low, np.nan), np.where(m > 0, high, np.nan)
+
+
+def rows_needed(target: float, n_classes: int) -> int | None:
+    """The fewest covered rows that can reach a target stability; None if no number can."""
+    if target >= 1:
+        return None
+    # The closed form can be one out in floating point, so the comparison itself decides.
+    near = max(int(target * n_classes / (1 - target)), 1)
+    return next((m for m in (near, near + 1) if stability(m, m, n_classes) >= target), near + 2)
