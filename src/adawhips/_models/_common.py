@@ -1,8 +1,8 @@
-"""What the readers share: exact cuts, and scikit-learn's trees and fitted attributes."""
+"""What the readers share: exact cuts, category sets, boosters' classes and scikit-learn's trees."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,3 +51,25 @@ def sklearn_nodes(estimators: Sequence[Any]) -> tuple[Tree, list[int]]:
 def fitted_names(model: Any) -> tuple[str, ...] | None:
     names = getattr(model, "feature_names_in_", None)
     return None if names is None else tuple(map(str, names))
+
+
+def class_offset(classes: NDArray[Any], n_scores: int) -> int:
+    """The class of a booster's first score: a binary model has one score, for class 1."""
+    if len(classes) != max(n_scores, 2):
+        raise ValueError(
+            f"The model has the classes {classes.tolist()} and {n_scores} score(s); expected two "
+            "classes or more, and a score for each or one for both. Fit it again on every class."
+        )
+    return len(classes) - n_scores
+
+
+class LeftSets(dict[frozenset[int], int]):
+    """The distinct sets of codes that go left, each with its index."""
+
+    def index(self, codes: Iterable[int]) -> int:
+        return self.setdefault(frozenset(map(int, codes)), len(self))
+
+
+def set_bits(words: NDArray[Any]) -> NDArray[np.intp]:
+    """The members of a bitset held in 32-bit words."""
+    return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))

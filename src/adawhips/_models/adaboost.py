@@ -11,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from .._ensemble import Column, Ensemble, Reading, Tree
 from ..samme_r import confidences
 from ._common import fitted_names, sklearn_nodes
+from ._inputs import Feed
 
 
-def read_adaboost(model: Any, sparse: bool) -> Reading:
+def read_adaboost(model: Any, feed: Feed) -> Reading:
     if getattr(model, "algorithm", None) == "SAMME.R":
         check_is_fitted(model, "estimators_")
         # The attribute survives pickling; the code that honours it left scikit-learn in 1.6.
@@ -23,7 +24,7 @@ def read_adaboost(model: Any, sparse: bool) -> Reading:
                 "installed scikit-learn no longer has: it now predicts as SAMME, with other "
                 "labels. Load it under scikit-learn 1.5, or fit adawhips.SAMMERClassifier."
             )
-        return read_samme_r(model, sparse)
+        return read_samme_r(model, feed)
     nodes, sizes = _nodes(model)
     votes = np.zeros_like(nodes.values)
     weights = np.repeat(model.estimator_weights_[: len(sizes)], sizes)
@@ -31,7 +32,7 @@ def read_adaboost(model: Any, sparse: bool) -> Reading:
     return _reading(model, nodes._replace(values=votes), sizes)
 
 
-def read_samme_r(model: Any, sparse: bool) -> Reading:
+def read_samme_r(model: Any, feed: Feed) -> Reading:
     nodes, sizes = _nodes(model)
     return _reading(model, nodes._replace(values=confidences(nodes.values)), sizes, nodes.values)
 
@@ -43,6 +44,11 @@ def _nodes(model: Any) -> tuple[Tree, list[int]]:
             raise TypeError(
                 f"The {type(model).__name__} boosts a {type(estimator).__name__}; expected a "
                 "single tree. Fit it with a DecisionTreeClassifier or an ExtraTreeClassifier."
+            )
+        if estimator.n_classes_ != model.n_classes_:
+            raise ValueError(
+                f"A tree of the {type(model).__name__} knows {estimator.n_classes_} classes; "
+                f"expected all {model.n_classes_}. Fit it with a sampler that keeps every class."
             )
     return sklearn_nodes(model.estimators_)
 
