@@ -68,7 +68,9 @@ def categories(n_classes=2, towns=("Ayr", "Bath", "Cork", "Diss", "Ely")):
             "town": pd.Categorical(rng.choice([*towns, None], 400), towns[::-1]),
             "age": rng.integers(20, 90, 400),
             "ward": pd.Categorical(rng.choice([300, 5, 10, 2], 400)),
-            "grade": pd.Categorical(rng.choice(["lo", "mid", "hi"], 400), ["lo", "mid", "hi"], True),
+            "grade": pd.Categorical(
+                rng.choice(["lo", "mid", "hi"], 400), ["lo", "mid", "hi"], True
+            ),
         }
     )
     flags = X.town.isin(towns[1::2]), X.town.isna(), X.ward == 10, X.grade == "hi", X.age > 60

@@ -204,6 +204,10 @@ class Ensemble:
         in_range = (left_set >= -1) & (left_set < len(self.left_sets))
         if not (in_range & (categorical[feature] == (left_set >= 0))).all():
             raise _malformed("a split's category set does not fit its column")
+        for j, index in set(zip(feature[left_set >= 0], left_set[left_set >= 0], strict=True)):
+            unseen = len(self.columns[j].levels or ())
+            if not all(0 <= code <= unseen for code in self.left_sets[index]):
+                raise _malformed("a split names a category that its column does not have")
 
 
 def _check_sizes(sizes: Sequence[int]) -> None:

@@ -27,8 +27,8 @@ _READERS: dict[tuple[str, str], Callable[[Any, Feed], Reading]] = {
 def read_trees(model: Any, *, sparse: bool = False, rows: Any = None) -> Reading:
     """Read a bare, fitted ensemble. `sparse` says that it is fed sparse matrices.
 
-    `rows` are the reference rows as the model is fed them. XGBoost and LightGBM do not always record which
-    columns were categorical or what their levels were called; `rows` fills those gaps.
+    `rows` are the reference rows as the model is fed them. XGBoost and LightGBM do not always
+    record which columns were categorical or what their levels were called; `rows` tell.
     """
     kinds = type(model).__mro__
     for kind in kinds:
