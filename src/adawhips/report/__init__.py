@@ -1,0 +1,114 @@
+"""Explanations as self-contained HTML: a card for one row, a report for a batch."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._extras import require
+from .._printed import percent
+from ..summary import Summary, subgroup_name, summarize
+from ._wording import Wording, cases, points
+
+if TYPE_CHECKING:
+    from ..explanation import Explanation
+    from ..explanations import Explanations
+
+__all__ = ["card_html", "cohort_html"]
+
+
+def card_html(
+    explanation: Explanation,
+    *,
+    display_names: Mapping[str, str] | None = None,
+    units: Mapping[str, str] | None = None,
+    title: str | None = None,
+    fragment: bool = False,
+) -> str:
+    """One printable page for one explanation. It holds no other row.
+
+    `display_names` and `units` go by column name. A `fragment` can stand inside another page.
+    """
+    template = _templates().get_template("card.html" if fragment else "card_page.html")
+    return template.render(e=explanation, wording=Wording(display_names, units), title=title)
+
+
+def cohort_html(
+    batch: Explanations,
+    *,
+    by: Any = None,
+    display_names: Mapping[str, str] | None = None,
+    units: Mapping[str, str] | None = None,
+    title: str | None = None,
+) -> str:
+    """A batch's summary, and a searchable table of its rows' rules.
+
+    Of each row it holds the index label, decision, rule and subgroup, and no other value.
+    """
+    templates, wording = _templates(), Wording(display_names, units)
+    has_rows = batch._has_rows
+    summary = summarize(batch, by=by, max_rules=5 if has_rows else 0)
+    script = templates.get_template("cohort.js").render()
+    return templates.get_template("cohort.html").render(
+        summary=summary,
+        has_rows=has_rows,
+        by=wording.name(by) if isinstance(by, str) else "subgroup",
+        data=_table(batch, summary, wording),
+        provenance=batch.provenance,
+        wording=wording,
+        title=title,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _table(batch: Explanations, summary: Summary, wording: Wording) -> dict[str, Any]:
+    """What cohort.js draws from, with each distinct term and rule written once."""
+    catalogue = batch._catalogue
+    # One rule can explain two classes, with other figures for each.
+    pairs = catalogue.rule_of_row.astype(np.int64) * len(batch.classes) + batch.class_index
+    _, first, of_row = np.unique(pairs, return_index=True, return_inverse=True)
+    offsets, term_ids = catalogue.offsets.tolist(), catalogue.term_ids.tolist()
+    figures = [batch.holdout] * (batch.holdout is not None) + [batch]
+    subgroup = np.zeros(len(batch), dtype=np.intp)
+    for number, group in enumerate(summary.subgroups):
+        subgroup[group.rows] = number
+    return {
+        "terms": [wording.condition(term) for term in catalogue.terms],
+        "classes": [str(name) for name in batch.class_names],
+        "subgroups": [subgroup_name(group.subgroup) for group in summary.subgroups],
+        "rules": {
+            "terms": [term_ids[offsets[i] : offsets[i + 1]] for i in catalogue.rule_of_row[first]],
+            "decision": batch.class_index[first].tolist(),
+            "weak": (batch.status[first] != "reached").astype(int).tolist(),
+            "figures": [
+                [f.n_agreeing[first].tolist(), f.n_covered[first].tolist()] for f in figures
+            ],
+        },
+        "rows": {
+            "label": [str(label) for label in batch.index],
+            "rule": of_row.tolist(),
+            "subgroup": subgroup.tolist() if summary.subgroups else None,
+            "left_over": [row for part in summary.classes for row in part.left_over.tolist()],
+        },
+    }
+
+
+@cache
+def _templates() -> Any:
+    jinja2 = require("jinja2", "report")
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    templates.filters.update(
+        n="{:,}".format, percent=percent, points=points, cases=cases, subgroup_name=subgroup_name
+    )
+    return templates
