@@ -22,7 +22,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 
 from adawhips._models import read_trees
-from adawhips._pipeline import fitted_names, read_model, rewrite
+from adawhips._pipeline import chains, fitted_names, read_model, rewrite
 from adawhips._source import Source
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -316,7 +316,7 @@ def test_deep_trees_on_one_hot_bins_stay_small_or_are_refused(monkeypatch):
     trees = RandomForestClassifier(5, random_state=0)
     model, _ = check(pipeline([FLAGGED, bins()], trees=trees), X, y)
     assert len(read(model, X).ensemble.feature) < 4 * len(read_trees(model[-1]).ensemble.feature)
-    monkeypatch.setattr(rewrite, "MAX_ADDED_NODES", 10)
+    monkeypatch.setattr(chains, "MAX_ADDED_NODES", 10)
     with pytest.raises(ValueError, match="encode='ordinal'"):
         read(model, X)
 

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from .lineage import Shape
 from .probe import Prober, groups
+from .splits import Flags
 from .tables import BOOLEAN
 
 
 class CategoricalSplits:
-    """The levels of each raw categorical column, and the codes that each split sends left.
+    """The levels of each raw categorical column, and which of them each split sends left.
 
     An unseen level is tried later, beside the missing values; `unseen` holds one to try.
     """
@@ -32,13 +33,13 @@ class CategoricalSplits:
             self.partial.update(columns)
             left = self._route(values)
         self.levels: dict[int, tuple[Any, ...]] = {}
-        self.left_codes: dict[int, list[int]] = {}
+        self.goes_left: dict[int, Flags] = {}
         for column, (sure, goes_left) in left.items():
             if not sure.all():
                 self.partial.add(column)
             self.levels[column] = tuple(self._tables.as_read(column, values[column][sure]))
             for split, row in zip(prober.splits_of.get(column, ()), goes_left, strict=True):
-                self.left_codes[split] = np.flatnonzero(row[sure]).tolist()
+                self.goes_left[split] = row[sure]
 
     def _seen(self, column: int) -> list[Any]:
         reference = self._tables.reference

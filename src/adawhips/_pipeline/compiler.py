@@ -10,11 +10,13 @@ import numpy as np
 from joblib import parallel_config
 
 from .._ensemble import Column, Reading
+from .._models._common import LeftSets
 from .._source import Source, plain
 from .categorical import CategoricalSplits
+from .chains import chained
 from .numeric import NumericSplits
 from .probe import Prober, Values
-from .rewrite import DROPPED, chained
+from .rewrite import DROPPED
 from .splits import Flags
 from .tables import BOOLEAN
 from .wrappers import Member
@@ -56,19 +58,21 @@ def _compile(prober: Prober) -> Reading:
         columns[c] = replace(made, missing_ok=c in missing_ok, fill=_fill(uses[c].fill, made))
 
     source = prober.source[splits.feature]
-    left_set = np.full(len(source), -1)
-    left_sets: dict[frozenset[int], int] = {}
-    for split, codes in categories.left_codes.items():
-        unseen = [len(categories.levels[source[split]])] if unseen_left[split] else []
-        left_set[split] = left_sets.setdefault(frozenset(codes + unseen), len(left_sets))
+    marked = np.array([column.marker is not None for column in columns])[source]
+    marker_left = np.where(marked, marker_left, missing_left)
+    # Children are swapped where that sends low numbers left, or the smaller set of levels.
+    swap = ~numbers.starts_left
+    left_set, left_sets = np.full(len(source), -1), LeftSets()
+    for split, goes_left in categories.goes_left.items():
+        goes_left = np.append(goes_left, unseen_left[split])
+        swap[split] = 2 * goes_left.sum() > len(goes_left)
+        left_set[split] = left_sets.index(np.flatnonzero(goes_left ^ swap[split]))
 
     def at_nodes(of_leaves: Any, of_splits: Any) -> Any:
         array = of_leaves.copy()
         array[splits.nodes] = of_splits[splits.of_node]
         return array
 
-    # Low numbers must go left, so a split that sends them right has its children swapped.
-    swap = ~numbers.starts_left
     swapped = at_nodes(np.zeros(len(ensemble.feature), dtype=np.bool_), swap)
     ensemble = replace(
         ensemble,

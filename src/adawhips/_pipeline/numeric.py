@@ -206,9 +206,10 @@ class NumericSplits:
             zones += [(feature, low, high, False) for low, high in column.doubt]
         bounds = np.array([(np.nextafter(zone[1], -np.inf), zone[2]) for zone in zones])
         asked = np.array([zone[0] for zone in zones], dtype=np.intp).repeat(2)
-        below, cuts = (a.reshape(-1, 2).tolist() for a in self._crossings(asked, bounds.ravel()))
+        below, cuts = self._crossings(asked, bounds.ravel())
         found: dict[int, float] = {}
-        for (feature, *_, marked), starts, ends in zip(zones, below, cuts, strict=True):
+        for i, (feature, *_, marked) in enumerate(zones):
+            starts, ends = below[2 * i : 2 * i + 2], cuts[2 * i : 2 * i + 2].tolist()
             raw = self._prober.source[feature].item()
             # A feature that starts between the two bounds stays there until it crosses either.
             low, high = (-np.inf, min(ends)) if starts[0] != starts[1] else sorted(ends)

@@ -30,8 +30,9 @@ class Prober:
         self.steps = member.steps
         self.lineage = lineage = Lineage(member.steps, reference.n_columns)
         self.tables = Tables(reference)
+        head = reference.take(np.arange(min(reference.n_rows, _HEAD)))  # steps may work in place
         try:
-            first = self.transform(reference.take(slice(0, _HEAD)).native)
+            first = self.transform(head.native)
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"The model's own steps refuse rows of {reference.what}: {error}\n"

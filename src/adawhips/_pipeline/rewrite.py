@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._ensemble import Column, Ensemble
+from .._models._common import LeftSets
 from .splits import Splits
 
 DROPPED = Column(levels=(), missing_ok=True, unseen_ok=True)
-MAX_ADDED_NODES = 1_000_000
 
 
 def with_booleans(ensemble: Ensemble, positions: Sequence[int]) -> Ensemble:
@@ -37,93 +37,15 @@ def with_booleans(ensemble: Ensemble, positions: Sequence[int]) -> Ensemble:
     )
 
 
-class _Reach(NamedTuple):
-    """The values of one column that can arrive at a node: low < x <= high, and the odd ones."""
-
-    low: float = -np.inf
-    high: float = np.inf
-    odd: frozenset[str] = frozenset(("missing", "marker"))
-
-
-def chained(ensemble: Ensemble, later_cuts: Mapping[int, Sequence[float]]) -> Ensemble:
-    """Spell out each node whose side changes again above its cut as a chain of plain splits.
-
-    One bin of a one-hot code is an interval, so the subtree for the other bins is needed below it
-    and above it. The copies leave out the splits that their path has already settled.
-    """
-    children, feature = ensemble.children.tolist(), ensemble.feature.tolist()
-    cuts = ensemble.cut.tolist()
-    odd_left = {"missing": ensemble.missing_left.tolist(), "marker": ensemble.marker_left.tolist()}
-    binned = {
-        column: _Reach(odd=frozenset(["missing"] * made.missing_ok + ["marker"] * marked))
-        for column in {feature[node] for node in later_cuts}
-        for made in [ensemble.columns[column]]
-        for marked in [made.marker is not None]
-    }
-    nodes: list[tuple[int, float, bool, bool]] = []  # original, cut, missing_left, marker_left
-    links: list[list[int]] = []
-    starts = []
-    for root in ensemble.starts[:-1].tolist():
-        starts.append(len(nodes))
-        stack: list[tuple[int, int, dict[int, _Reach], Any]] = [(root, 0, binned, None)]
-        while stack:
-            node, link, reach, parent = stack.pop()
-            column, chain = feature[node], [cuts[node], *later_cuts.get(node, ())]
-            side = link % 2
-            goes_left = {kind: left[node] != side for kind, left in odd_left.items()}
-            below = children[node][side], 0
-            above = (node, link + 1) if link + 1 < len(chain) else (children[node][1 - side], 0)
-            ways = [(*below, reach), (*above, reach)]
-            if column in reach:
-                low, high, odd = reach[column]
-                lefts = frozenset(kind for kind in odd if goes_left[kind])
-                parts = _Reach(low, min(high, chain[link]), lefts)
-                rest = _Reach(max(low, chain[link]), high, odd - lefts)
-                ways = [
-                    (*way, reach | {column: part})
-                    for way, part in ((below, parts), (above, rest))
-                    if part.low < part.high or part.odd
-                ]
-                if len(ways) == 1:
-                    stack.append((*ways[0], parent))
-                    continue
-            here = len(nodes)
-            if here > len(feature) + MAX_ADDED_NODES:
-                raise ValueError(
-                    f"Writing the one-hot bins of KBinsDiscretizer as raw bounds would add over "
-                    f"{MAX_ADDED_NODES:,} nodes to these trees. Fit with encode='ordinal' or with "
-                    "shallower trees, or explain the transformed features."
-                )
-            if parent is not None:
-                links[parent[0]][parent[1]] = here
-            nodes.append((node, chain[link], goes_left["missing"], goes_left["marker"]))
-            links.append([here, here])
-            if column >= 0:
-                stack += [(*ways[1], (here, 1)), (*ways[0], (here, 0))]
-    original, cut, missing_left, marker_left = map(np.array, zip(*nodes, strict=True))
-    return replace(
-        ensemble,
-        starts=np.array([*starts, len(nodes)], dtype=np.int32),
-        children=np.array(links, dtype=np.int32),
-        feature=ensemble.feature[original],
-        cut=cut,
-        missing_left=missing_left,
-        marker_left=marker_left,
-        left_set=ensemble.left_set[original],
-        values=ensemble.values[original],
-        probabilities=None if ensemble.probabilities is None else ensemble.probabilities[original],
-    )
-
-
 def joined(ensembles: Sequence[Ensemble]) -> Ensemble:
     """The trees of all the folds of a calibrated model, over the levels that any fold knows."""
     columns = tuple(map(_shared_column, zip(*(e.columns for e in ensembles), strict=True)))
     if None in columns or len({tuple(e.classes.tolist()) for e in ensembles}) > 1:
         raise ValueError(
             "The folds of the CalibratedClassifierCV differ in their classes or in how they read "
-            "a column; expected them to agree. Calibrate with ensemble=False, which keeps one model."
+            "a column; expected them to agree. Calibrate with ensemble=False, to keep one model."
         )
-    sets: dict[frozenset[int], int] = {}
+    sets = LeftSets()
     left_sets = []
     for ensemble in ensembles:
         left_set = ensemble.left_set.copy()
@@ -133,8 +55,8 @@ def joined(ensembles: Sequence[Ensemble]) -> Ensemble:
             if key not in recoded:
                 own = {level: i for i, level in enumerate(ensemble.columns[column].levels)}
                 codes = [own.get(level, len(own)) for level in columns[column].levels] + [len(own)]
-                left = frozenset(i for i, c in enumerate(codes) if c in ensemble.left_sets[index])
-                recoded[key] = sets.setdefault(left, len(sets))
+                left = ensemble.left_sets[index]
+                recoded[key] = sets.index(i for i, code in enumerate(codes) if code in left)
             left_set[node] = recoded[key]
         left_sets.append(left_set)
     offsets = np.cumsum([0] + [len(e.feature) for e in ensembles]).tolist()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +36,7 @@ def last_alike(
     n_points = int(np.clip(_ROWS // max(busiest, 1), 1, 255))
     while len(at := np.flatnonzero(hi - lo > 1)):
         step = np.maximum((hi[at] - lo[at]) // (n_points + 1), 1)
-        points = lo[at, None] + step[:, None] * np.arange(n_points + 2)
+        points: NDArray[Any] = lo[at, None] + step[:, None] * np.arange(n_points + 2)
         points = np.minimum(points, hi[at, None])
         points[:, -1] = hi[at]
         same = np.zeros((len(at), n_points + 1), dtype=np.bool_)
