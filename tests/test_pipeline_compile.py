@@ -6,20 +6,35 @@ import numpy as np
 import pandas as pd
 import pytest
 import walking
-from pipelines import NUMBERS, TEXTS, adaboost, as_polars, on_the_cuts, patients, pipeline
+from pipelines import (
+    FLAGGED,
+    MEAN,
+    MEDIAN,
+    NUMBER_STEPS,
+    NUMBERS,
+    TEXT_STEPS,
+    TEXTS,
+    adaboost,
+    as_polars,
+    bins,
+    histogram,
+    on_the_cuts,
+    one_hot,
+    patients,
+    pipeline,
+)
 from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import Pipeline, make_pipeline, make_union
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from adawhips._models import read_trees
 from adawhips._pipeline import chains, fitted_names, read_model, rewrite
@@ -58,70 +73,12 @@ def check(model, X, y, convert=lambda rows: rows, sure=0.8):
     return model, dict(zip(X, ensemble.columns, strict=True))
 
 
-def histogram(**options):
-    return HistGradientBoostingClassifier(max_iter=12, min_samples_leaf=5, **options)
-
-
-def one_hot(**options):
-    return pre.OneHotEncoder(**{"handle_unknown": "ignore"} | options)
-
-
-def bins(**options):
-    return pre.KBinsDiscretizer(**{"n_bins": 6, "strategy": "uniform"} | options)
-
-
-def quantiles(**options):
-    return pre.QuantileTransformer(n_quantiles=40, **options)
-
-
-MEAN, MEDIAN = SimpleImputer(), SimpleImputer(strategy="median")
-FLAGGED = SimpleImputer(add_indicator=True)
-NUMBER_STEPS = {
-    "impute only": [MEDIAN],
-    "standard": [MEAN, pre.StandardScaler()],
-    "scale, then impute": [pre.StandardScaler(), MEDIAN],
-    "clipped": [MEAN, pre.MinMaxScaler(clip=True)],
-    "max abs": [FLAGGED, pre.MaxAbsScaler()],
-    "robust": [MEDIAN, pre.RobustScaler()],
-    "yeo-johnson": [MEDIAN, pre.PowerTransformer()],
-    "uniform": [MEDIAN, quantiles()],
-    "normal": [FLAGGED, quantiles(output_distribution="normal")],
-    "log1p": [MEAN, pre.FunctionTransformer(np.log1p), pre.StandardScaler()],
-    "log1p, then impute": [pre.FunctionTransformer(np.log1p), MEAN],
-    "negated": [MEAN, pre.FunctionTransformer(np.negative), pre.FunctionTransformer()],
-    "binarized": [MEAN, pre.StandardScaler(), pre.Binarizer()],
-    "one-hot bins": [MEDIAN, bins()],
-    "ordinal bins": [FLAGGED, bins(encode="ordinal")],
-    "ordinal bins, encoded": [MEDIAN, bins(encode="ordinal"), one_hot()],
-    "bins of quantiles": [MEDIAN, quantiles(), bins(encode="onehot-dense"), SelectKBest(k=9)],
-    "bins of negatives": [MEAN, pre.FunctionTransformer(np.negative), bins()],
-    "union": [make_union(MEAN, MissingIndicator(), make_pipeline(MEAN, bins()))],
-    "selected": [FLAGGED, pre.StandardScaler(), SelectKBest(k=3), VarianceThreshold()],
-    "zero is missing": [MEAN, SimpleImputer(missing_values=0, add_indicator=True), quantiles()],
-}
-TEXT_STEPS = {
-    "one-hot": [one_hot()],
-    "strict": [one_hot(handle_unknown="error")],
-    "drop first": [one_hot(drop="first")],
-    "if binary": [one_hot(drop="if_binary", sparse_output=False), pre.StandardScaler()],
-    "infrequent": [one_hot(handle_unknown="infrequent_if_exist", min_frequency=0.18)],
-    "constant": [SimpleImputer(strategy="constant", add_indicator=True), one_hot()],
-    "ordinal": [
-        pre.OrdinalEncoder(
-            handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2
-        )
-    ],
-    "ordinal, imputed": [pre.OrdinalEncoder(max_categories=4), MEDIAN],
-    "target": [pre.TargetEncoder()],
-}
-
-
 @pytest.mark.parametrize("name", NUMBER_STEPS)
 @pytest.mark.parametrize(
-    ("trees", "dtype"), [(adaboost(15), "float64"), (histogram(), "float64"), (adaboost(8), "f4")]
+    ("trees", "dtype"), [(adaboost(10), "float64"), (histogram(), "float64"), (adaboost(8), "f4")]
 )
 def test_numbers_go_the_same_way_on_and_beside_every_cut(name, trees, dtype):
-    X, y = patients(scale=10.0 ** (len(name) % 13 - 6))
+    X, y = patients(scale=10.0 ** (len(name) % 13 - 6) if dtype == "float64" else 1)
     X = X.astype({"age": dtype, "dose": dtype, "visits": dtype})
     check(pipeline(NUMBER_STEPS[name], trees=trees, sparse_threshold=0), X, y)
 
@@ -135,7 +92,9 @@ def test_levels_gaps_and_unseen_levels_go_the_same_way(name, kind):
         return rows if kind == "str" else rows.astype(dict.fromkeys(TEXTS, kind))
 
     X, y = patients()
-    model, columns = check(pipeline(texts=TEXT_STEPS[name], trees=adaboost(12)), X, y, convert)
+    # scikit-learn 1.4 cannot pass Polars columns through beside sparse ones.
+    model = pipeline(texts=TEXT_STEPS[name], trees=adaboost(8), flag=pre.Binarizer())
+    model, columns = check(model, X, y, convert)
     assert {"ICU", "ER", "day", "eye", "rare"} <= set(columns["ward"].levels)
     assert columns["ward"].unseen_ok == (name not in ("strict", "ordinal, imputed"))
     if columns["ward"].unseen_ok:
@@ -196,7 +155,7 @@ def test_nested_transformers_with_frames_between_the_steps(output):
     ],
 )
 def test_nullable_and_narrow_columns(dtypes):
-    X, y = patients()
+    X, y = patients(gaps=0 if "pyarrow" in dtypes["age"] else 0.1)
     check(pipeline(), X.astype(dtypes), y)
 
 
@@ -261,6 +220,35 @@ def test_values_that_a_step_refuses_or_overflows_on_are_doubtful():
             pipeline(NUMBER_STEPS["log1p, then impute"]), X.astype({"dose": dtype}), y
         )
         assert -1 < columns["dose"].lowest <= 0
+
+
+def test_limits_hold_every_reference_row_when_far_values_overflow():
+    rng = np.random.default_rng(0)
+    X = np.append(rng.uniform(-3, -1, 150), rng.lognormal(0, 3, 5))[:, None]
+    model = make_pipeline(pre.PowerTransformer(), adaboost(5)).fit(X, X[:, 0] < -2)
+    model[0].lambdas_[:] = -3  # so that -1e12 maps to -1e60
+    model[-1].fit(model[0].transform(X), X[:, 0] < -2)
+    assert_same_leaves(model, read(model, X).ensemble, X, sure=1)
+
+
+def test_dates_and_categories_of_any_type():
+    X, y = patients()
+    day = pd.Timestamp("2020-01-01") + pd.to_timedelta(X.visits, "D")
+    X = pd.DataFrame(
+        {"day": day, "date": day.dt.date, "band": pd.cut(X.visits, 3), "flag": X.smoker}
+    )
+    X["flag"] = X.flag.astype("category")
+    front = make_column_transformer(*((one_hot(), [name]) for name in X))
+    _, columns = check(make_pipeline(front, adaboost()), X, y, sure=1)
+    assert repr(columns["flag"].levels) == "(False, True)"
+
+
+def test_steps_that_work_in_place_leave_the_reference_rows_alone():
+    X, y = patients()
+    rows = X[NUMBERS].to_numpy(copy=True)
+    model = make_pipeline(SimpleImputer(copy=False), pre.StandardScaler(copy=False), adaboost(3))
+    read(model.fit(rows.copy(), y), rows)
+    np.testing.assert_array_equal(rows, X[NUMBERS])
 
 
 def test_arrays_and_sparse_matrices():

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lineage import Shape
-from .probe import Prober, groups
+from .probe import Prober, Refused, groups
 from .splits import Flags
 from .tables import BOOLEAN
 
@@ -22,12 +22,13 @@ class CategoricalSplits:
 
     def __init__(self, prober: Prober, columns: list[int]) -> None:
         self._prober, self._tables = prober, prober.tables
-        self.unseen: dict[int, NDArray[Any]] = {}
         self.partial: set[int] = set()  # columns on which unseen levels do not all go one way
         values = {column: self._candidates(column) for column in columns}
+        unseen = {column: self._tables.unseen(column, values[column]) for column in columns}
+        self.unseen = {column: level for column, level in unseen.items() if len(level)}
         try:
             left = self._route(values)
-        except (TypeError, ValueError):
+        except Refused:
             # Two encoders of one column can differ in the levels that they accept.
             values = {c: self._typed(c, self._seen(c)) for c in columns}
             self.partial.update(columns)
@@ -63,24 +64,19 @@ class CategoricalSplits:
             # Also read as a number, so that only the values seen can be vouched for.
             self.partial.add(column)
             levels += self._seen(column)
-        elif self._tables.dtypes[column] in BOOLEAN:
-            self.partial.add(column)
         # With no level at all, the column would read as one that the pipeline drops.
-        values = self._typed(column, levels or [""])
-        if not len(values) and levels and self._seen(column):
-            raise ValueError(
-                f"{self._tables.reference.what}, {self._tables.reference.label(column)}, has dtype "
-                f"{self._tables.dtypes[column]}, but the model was fitted on levels such as "
-                f"{levels[0]!r}. Give the column the dtype that it had in training."
-            )
-        if not len(values):  # an empty column has whatever dtype its library gave it
-            values = np.fromiter(dict.fromkeys(levels or [""]), dtype=object)
-        known = set(values.tolist())
-        numbers = all(isinstance(level, Real) for level in known)
-        fresh = (i if numbers else f"unseen {i}" for i in range(len(known) + 1))
-        unseen = self._tables.levels(column, [next(v for v in fresh if v not in known)])
-        if len(unseen):
-            self.unseen[column] = unseen
+        levels = levels or ["" if self._tables.number_dtype(column) is None else 0]
+        values = self._typed(column, levels)
+        if not len(values):
+            reference = self._tables.reference
+            if self._seen(column):
+                raise ValueError(
+                    f"{reference.what}, {reference.label(column)}, has dtype "
+                    f"{self._tables.dtypes[column]}, but the model was fitted on levels such as "
+                    f"{levels[0]!r}. Give the column the dtype that it had in training."
+                )
+            # An empty column has whatever dtype its library gave it.
+            values = np.fromiter(dict.fromkeys(levels), dtype=object)
         return values
 
     def _route(self, values: dict[int, NDArray[Any]]) -> dict[int, tuple[Any, Any]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from numbers import Real
 
@@ -15,9 +15,7 @@ from .probe import Prober, groups
 from .search import floats, last_alike, ranks
 from .splits import Flags, Indices, Numbers
 
-# Tried in turn as a column's limit, until the steps and the trees accept one.
-_HIGHEST = (FLOAT32_MAX, 1e24, 1e12)
-_LOWEST = (-FLOAT32_MAX, -1e24, -1e12, -1 + 2**-20, 0.0, 1e-30)
+_DOMAIN_EDGES = (-1 + 2**-20, 0.0, 1e-30)  # of log1p, sqrt, and log or Box-Cox
 _NEIGHBOURS = np.array([*range(1, 8), *(2 ** np.arange(3, 13))])
 
 Test = Callable[[Indices, Numbers], Flags]  # of a question's index and its feature's value
@@ -37,8 +35,8 @@ class NumericSplits:
         self._curved = np.array([feature.curved for feature in features], dtype=np.bool_)
         self._markers = {c: m for c in columns if (m := self._imputer_marker(c)) is not None}
         self._doubt: dict[int, list[tuple[float, float]]] = defaultdict(list)
-        self._lowest = self._limits(columns, _LOWEST, (0, 0.1, 0.5))
-        self._highest = self._limits(columns, _HIGHEST, (1, 0.9, 0.5))
+        self._lowest = self._limits(columns, -1)
+        self._highest = self._limits(columns, 1)
         n_splits = len(self._splits.feature)
         self.starts_left, self.cut = np.ones(n_splits, dtype=np.bool_), np.full(n_splits, np.inf)
         self.later_cuts: dict[int, list[float]] = {}
@@ -84,33 +82,32 @@ class NumericSplits:
         )
         return np.where(cast == at, cast.dtype.type(beside), cast)
 
-    def _limits(
-        self, columns: list[int], ladder: tuple[float, ...], quantiles: tuple[float, ...]
-    ) -> dict[int, float]:
+    def _candidates(self, column: int, sign: int) -> Iterator[float]:
+        """Limits to try for one end of a column, the widest first."""
+        yield from (sign * FLOAT32_MAX, sign * 1e24)
+        seen = sign * self._tables.reference.numbers(column)
+        seen = seen[np.isfinite(seen)]
+        usual = np.quantile(seen, [1, 0.9, 0.5]).tolist() if len(seen) else []
+        edges = [1e12, *(-edge for edge in _DOMAIN_EDGES if sign < 0)]
+        yield from (sign * limit + 0.0 for limit in sorted({*edges, *usual}, reverse=True))
+
+    def _limits(self, columns: list[int], sign: int) -> dict[int, float]:
         """How far each column can go one way before a step refuses, overflows or gives NaN."""
         limits: dict[int, float] = {}
-        for rung in range(len(ladder) + len(quantiles)):
-            tried = {}
-            for column in (column for column in columns if column not in limits):
-                if rung < len(ladder):
-                    tried[column] = ladder[rung]
-                else:
-                    seen = self._tables.reference.numbers(column)
-                    tried[column] = np.nanquantile(seen, quantiles[rung - len(ladder)]).item()
+        candidates = {column: self._candidates(column, sign) for column in columns}
+        while tried := {c: next(candidates[c], np.nan) for c in columns if c not in limits}:
+            if lost := [column for column, limit in tried.items() if np.isnan(limit)]:
+                raise ValueError(
+                    f"The pipeline does not turn the usual values of "
+                    f"{self._tables.reference.label(lost[0])} into finite numbers; expected steps "
+                    "that are defined on them. Check for a logarithm of zero or of a negative."
+                )
             # The error shows up a logarithm's NaN that a later imputer would hide.
             with np.errstate(invalid="raise"):
                 accepted, found = self._prober.attempt(
                     {c: self._ordinary(c, np.array([limit])) for c, limit in tried.items()}
                 )
-            for column in accepted:
-                if np.isfinite(tried[column]) and self._in_range(column, found):
-                    limits[column] = tried[column]
-        if lost := [column for column in columns if column not in limits]:
-            raise ValueError(
-                f"The pipeline does not turn the usual values of "
-                f"{self._tables.reference.label(lost[0])} into finite numbers; expected a step "
-                "that is defined on them. Check for a logarithm of zero or of negative numbers."
-            )
+            limits |= {c: tried[c] for c in accepted if self._in_range(c, found)}
         return limits
 
     def _in_range(self, column: int, found: Numbers) -> bool:

@@ -23,6 +23,10 @@ _CELLS = 2**22  # in one made-up table, before or after the steps
 Values = Mapping[int, NDArray[Any]]  # by raw column
 
 
+class Refused(ValueError):
+    """A step of the pipeline raised on a table."""
+
+
 class Prober:
     """Each feature comes from one column, so one table can probe every column at once."""
 
@@ -33,11 +37,11 @@ class Prober:
         head = reference.take(np.arange(min(reference.n_rows, _HEAD)))  # steps may work in place
         try:
             first = self.transform(head.native)
-        except (TypeError, ValueError) as error:
+        except Refused as error:
             raise ValueError(
                 f"The model's own steps refuse rows of {reference.what}: {error}\n"
                 "Pass rows that model.predict accepts, in the kind of table that it was fitted on."
-            ) from error
+            ) from error.__cause__
         self.reading = read_trees(member.trees, sparse=sparse.issparse(first), rows=first)
         self.splits = Splits(self.reading.ensemble)
         for width in (len(lineage.features), first.shape[1]):
@@ -56,8 +60,13 @@ class Prober:
         self._chunk = max(_CELLS // width, 2)
 
     def transform(self, table: Any) -> Any:
-        for step in self.steps:
-            table = step.transform(table)
+        try:
+            for step in self.steps:
+                table = step.transform(table)
+        except MemoryError:
+            raise
+        except Exception as error:  # libraries refuse values with errors of many kinds
+            raise Refused(error) from error
         return table
 
     def read(self, columns: Values, rows: Indices, features: Indices) -> Numbers:
@@ -103,7 +112,7 @@ class Prober:
             everything = np.arange(len(found))
             try:
                 row = self.read(tried, np.zeros_like(everything), everything)
-            except Exception:  # libraries refuse values with errors of many kinds
+            except Refused:
                 half = len(routes) // 2
                 pending += [routes[:half], routes[half:]] if half else []
             else:

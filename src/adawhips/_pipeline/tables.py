@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from .._source import Source, plain
 
 BOOLEAN = ("bool", "boolean", "bool[pyarrow]")
+_TEXT = ("str", "large_string", "enum", "categorical")
 
 
 class Tables:
@@ -53,9 +54,19 @@ class Tables:
                 v % 1 == 0 and np.iinfo(dtype).min <= v <= np.iinfo(dtype).max for v in numbers
             ]
             return np.unique(numbers.astype(dtype if all(whole) else np.float64))
-        if name.startswith(("str", "large_string", "enum", "categorical")):
+        if name.startswith(_TEXT):
             levels = [level for level in levels if isinstance(level, str)]
         return np.fromiter(levels, dtype=object)
+
+    def unseen(self, column: int, levels: NDArray[Any]) -> NDArray[Any]:
+        """A level other than `levels`, or none for booleans, dates and the like."""
+        is_open = self.dtypes[column].startswith((*_TEXT, "object", "category"))
+        if not is_open and self.number_dtype(column) is None:
+            return levels[:0]
+        known = set(levels.tolist())
+        numbers = all(isinstance(level, Real) for level in known)
+        fresh = (i if numbers else f"unseen {i}" for i in range(len(known) + 1))
+        return self.levels(column, [next(level for level in fresh if level not in known)])
 
     def gaps(self, column: int) -> list[NDArray[Any]]:
         """A missing value in each way that the column can spell one, the reference's own first."""
@@ -93,11 +104,11 @@ class Tables:
         frame = self.first.frame
         name, backend = frame.columns[column], frame.implementation
         if values.dtype != object:
-            series = nw.new_series(name, values, backend=backend)
-            return series.fill_nan(None) if values.dtype.kind == "f" else series
+            return nw.new_series(name, values, backend=backend)
         # An Enum could not hold an unseen level; encoders read all three kinds as text.
         dtype = nw.String() if self.first.dtypes_are_text[column] else frame.schema[name]
-        return nw.new_series(name, values.tolist(), dtype, backend=backend)
+        cells = [value.item() if isinstance(value, np.generic) else value for value in values]
+        return nw.new_series(name, cells, dtype, backend=backend)
 
     def _pandas(self, columns: Mapping[int, NDArray[Any]], n_rows: int) -> Any:
         pd = nw.dependencies.get_pandas()
@@ -123,7 +134,8 @@ class Tables:
             return [plain(value) for value in values]
         alone = Tables(self.first.take(columns=[column]))
         codes, found = Source(alone.build({0: values}, len(values))).codes(0)
-        return [found[code] for code in codes]
+        own = {level: level for level in self.reference.codes(column)[1]}  # True, not 1.0
+        return [own.get(found[code], found[code]) for code in codes]
 
 
 def _number_dtype(name: str) -> np.dtype[Any] | None:
