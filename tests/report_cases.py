@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
-import adawhips
+from adawhips import AdaWHIPS
 from adawhips.explanation import (
     Counterfactual,
     Explanation,
@@ -84,7 +84,7 @@ def explainer(class_names=("low", MARKUP, "high")):
     """Three classes, with some rules that reach the target and some that do not."""
     X, y = measurements(800, 0)
     model = RandomForestClassifier(12, max_depth=4, random_state=0).fit(X, y)
-    unfitted = adawhips.AdaWHIPS(model, class_names=class_names, target_stability=0.9)
+    unfitted = AdaWHIPS(model, class_names=class_names, target_stability=0.9)
     return unfitted.fit(X, X_holdout=measurements(300, 1)[0])
 
 

@@ -51,14 +51,14 @@ def cohort_html(
     Of each row it holds the index label, decision, rule and subgroup, and no other value.
     """
     templates, wording = _templates(), Wording(display_names, units)
-    has_rows = batch._has_rows
+    has_rows = batch._table is not None
     summary = summarize(batch, by=by, max_rules=5 if has_rows else 0)
     script = templates.get_template("cohort.js").render()
     return templates.get_template("cohort.html").render(
         summary=summary,
         has_rows=has_rows,
         by=wording.name(by) if isinstance(by, str) else "subgroup",
-        data=_table(batch, summary, wording),
+        data=_page_data(batch, summary, wording),
         provenance=batch.provenance,
         wording=wording,
         title=title,
@@ -67,14 +67,19 @@ def cohort_html(
     )
 
 
-def _table(batch: Explanations, summary: Summary, wording: Wording) -> dict[str, Any]:
+def _page_data(batch: Explanations, summary: Summary, wording: Wording) -> dict[str, Any]:
     """What cohort.js draws from, with each distinct term and rule written once."""
     catalogue = batch._catalogue
     # One rule can explain two classes, with other figures for each.
     pairs = catalogue.rule_of_row.astype(np.int64) * len(batch.classes) + batch.class_index
     _, first, of_row = np.unique(pairs, return_index=True, return_inverse=True)
     offsets, term_ids = catalogue.offsets.tolist(), catalogue.term_ids.tolist()
-    figures = [batch.holdout] * (batch.holdout is not None) + [batch]
+    columns = batch.to_columns()
+    figures = [
+        [columns[f"{rows}{count}"][first].tolist() for count in ("n_agreeing", "n_covered")]
+        for rows in ("holdout_", "")
+        if f"{rows}n_covered" in columns
+    ]
     subgroup = np.zeros(len(batch), dtype=np.intp)
     for number, group in enumerate(summary.subgroups):
         subgroup[group.rows] = number
@@ -85,13 +90,11 @@ def _table(batch: Explanations, summary: Summary, wording: Wording) -> dict[str,
         "rules": {
             "terms": [term_ids[offsets[i] : offsets[i + 1]] for i in catalogue.rule_of_row[first]],
             "decision": batch.class_index[first].tolist(),
-            "weak": (batch.status[first] != "reached").astype(int).tolist(),
-            "figures": [
-                [f.n_agreeing[first].tolist(), f.n_covered[first].tolist()] for f in figures
-            ],
+            "weak": (columns["status"][first] != "reached").astype(int).tolist(),
+            "figures": figures,
         },
         "rows": {
-            "label": [str(label) for label in batch.index],
+            "label": [str(label) for label in batch.index.tolist()],
             "rule": of_row.tolist(),
             "subgroup": subgroup.tolist() if summary.subgroups else None,
             "left_over": [row for part in summary.classes for row in part.left_over.tolist()],
