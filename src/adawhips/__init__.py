@@ -1,1 +1,20 @@
 """Short IF-THEN rules that explain single predictions of tree ensembles."""
+
+from ._version import __version__
+from .explainer import AdaWHIPS
+from .explanation import Explanation, Status
+from .explanations import Explanations
+from .rule import Rule
+from .samme_r import SAMMERClassifier
+from .term import Term
+
+__all__ = [
+    "AdaWHIPS",
+    "Explanation",
+    "Explanations",
+    "Rule",
+    "SAMMERClassifier",
+    "Status",
+    "Term",
+    "__version__",
+]

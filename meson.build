@@ -1,0 +1,39 @@
+project(
+  'adawhips', 'c', 'cython',
+  license: 'MIT',
+  meson_version: '>=1.3',
+  default_options: ['buildtype=release', 'c_std=c11'],
+)
+
+py = import('python').find_installation(pure: false)
+cc = meson.get_compiler('c')
+
+# Directives are set here because a header comment in _core.pyx does not reach the .pxd files.
+checked = get_option('checked').to_string().replace('true', 'True').replace('false', 'False')
+py.extension_module(
+  '_core',
+  'src/adawhips/_core.pyx',
+  cython_args: [
+    '-Xboundscheck=' + checked,
+    '-Xinitializedcheck=' + checked,
+    '-Xwraparound=False',
+    '-Xcdivision=True',
+    '-Xauto_pickle=False',
+  ],
+  # A fused multiply-add would make rules depend on the CPU.
+  c_args: cc.get_supported_arguments('-ffp-contract=off', '-fno-math-errno'),
+  include_directories: 'src/adawhips/_kernels',
+  dependencies: [
+    dependency('openmp', language: 'c', required: get_option('openmp')),
+    cc.find_library('m', required: false),
+  ],
+  install: true,
+  subdir: 'adawhips',
+)
+
+install_subdir(
+  'src/adawhips',
+  install_dir: py.get_install_dir(),
+  exclude_directories: ['_kernels'],
+  exclude_files: ['_core.pyx'],
+)

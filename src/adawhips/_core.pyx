@@ -1,0 +1,43 @@
+"""The compiled core. It sees arrays only; the kernels themselves are in _kernels/*.pxd."""
+
+from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memset
+
+from ._kernels.bitset cimport (
+    HAS_OPENMP, count_all, omp_get_max_threads, store_and, use_path,
+)
+from ._kernels.describe cimport write_rule
+from ._kernels.entropy cimport score_steps, weigh_leaf
+from ._kernels.merge cimport add_term, merge_rule
+from ._kernels.prune cimport count_draft, prune_rule, settle_flags
+from ._kernels.threshold cimport short_threshold
+from ._kernels.traverse cimport decide, probe_row, read_row, walk
+from ._kernels.types cimport (
+    BANNED, BLOCK, CATEGORICAL, CONTINUES, MARKED, MARKER, MISSING, RIGHT, Counts, Matrix,
+    Options, Paths, Probe, RowRecord, Rows, Space, Splits, Step, TermRecord, Trees, Weighted, Work,
+)
+from ._kernels.weights cimport keep_paths, rank_terms, sum_shares
+
+import numpy as np
+
+include "_kernels/arrays.pxi"
+include "_kernels/masks.pxi"
+include "_kernels/forest.pxi"
+include "_kernels/engine.pxi"
+
+OPENMP = bool(HAS_OPENMP)
+CPU_PATHS = tuple(
+    [name for path, name in enumerate(["portable", "popcnt", "avx2", "avx512"]) if use_path(path)]
+)
+
+
+def use_cpu_path(name):
+    """Force one of CPU_PATHS. The last, which is the fastest, is in use from import."""
+    use_path(CPU_PATHS.index(name))
+
+
+def max_threads():
+    return omp_get_max_threads()

@@ -1,0 +1,207 @@
+"""All that `fit` works out once, and the run of the kernels over a table."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._chunks import chunks, n_threads
+from ._ensemble import Ensemble
+from ._labeller import Labeller, Labels
+from ._masks import Masks
+from ._options import Options
+from ._records import Context, Records
+from ._source import Source
+from ._splits import Splits
+from ._table import Table
+from ._version import __version__
+from ._vocabulary import Ready, SetNamer
+from .explanation import Provenance
+
+STATE_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Real rows, with the model's labels and perhaps their true outcomes."""
+
+    table: Table
+    labels: Labels
+    outcomes: Labels | None
+    index: Any = None
+
+    def masks(self, n_classes: int) -> Masks:
+        return Masks(self.labels, self.outcomes, n_classes)
+
+
+class Fitted:
+    """Never changed once made, so threads and copies may share it."""
+
+    def __init__(
+        self,
+        labeller: Labeller,
+        reference: Sample,
+        holdout: Sample | None,
+        options: Options,
+        class_names: tuple[str, ...],
+        threads: int,
+    ) -> None:
+        self.labeller, self.reference, self.holdout = labeller, reference, holdout
+        self.options = options
+        ensemble, schema = labeller.reading.ensemble, labeller.schema
+        n_classes, n_rows = len(ensemble.classes), len(reference.table)
+        samples = [reference] if holdout is None else [reference, holdout]
+        tables = [sample.table for sample in samples]
+
+        def occurs(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+            return np.logical_or.reduce([table.columns_with(values) for table in tables])
+
+        marker = labeller.probes.marker
+        self.splits, split_of_node = Splits.of(
+            ensemble,
+            has_gaps=occurs(np.full(len(marker), np.nan)),
+            has_marker=np.zeros(len(marker), bool) if np.isnan(marker).all() else occurs(marker),
+            excluded=schema.positions_of(options.exclude_features, "exclude_features"),
+        )
+        class_counts = np.bincount(reference.labels, minlength=n_classes)
+        self.paths = _core.WeighedPaths(
+            labeller.forest,
+            split_of_node,
+            len(self.splits.cut),
+            self._leaf_counts(threads),
+            (class_counts + 1) / (n_rows + n_classes),
+            ensemble.probabilities,
+            threads,
+        )
+        del split_of_node
+        masks = [self._row_masks(sample) for sample in samples] + [None]
+        self.engine = _core.Engine(
+            labeller.forest, self.paths, self.splits, masks[0], masks[1], options
+        )
+        self.namer = SetNamer(ensemble, self.splits, schema.names, tables)
+        recorded = {**asdict(options), "exclude_features": list(options.exclude_features)}
+        self.context = Context(
+            classes=ensemble.classes,
+            class_names=class_names,
+            prior=(class_counts / n_rows).tolist(),
+            n_reference=n_rows,
+            n_holdout=None if holdout is None else len(holdout.table),
+            has_outcomes=reference.outcomes is not None,
+            has_holdout_outcomes=holdout is not None and holdout.outcomes is not None,
+            provenance=Provenance(
+                __version__, recorded, _model_fingerprint(ensemble), _fingerprint_of(reference)
+            ),
+            labeller=labeller,
+        )
+
+    def _leaf_counts(self, threads: int) -> NDArray[np.int32]:
+        ensemble, forest = self.labeller.reading.ensemble, self.labeller.forest
+        table, labels = self.reference.table, self.reference.labels
+        counts = np.zeros((len(ensemble.cut), len(ensemble.classes)), dtype=np.int32)
+        bytes_per_row = table.dense_bytes_per_row + 16 * len(ensemble.tree_class)
+        for rows in chunks(len(table), threads, bytes_per_row):
+            leaves = forest.label(table.dense(rows), threads, True)[2]
+            forest.count_leaves(leaves, labels[rows], counts)
+        return counts
+
+    def _row_masks(self, sample: Sample) -> Any:
+        masks = sample.masks(len(self.labeller.classes))
+        masks.add_splits(sample.table, self.labeller.reading.ensemble, self.splits, real=True)
+        if sample is self.reference and self.options.n_bootstraps:
+            masks.resample(self.options.n_bootstraps, self.options.random_state)
+        return _core.RowMasks(masks)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Only the inputs are saved. The kernels' arrays are made again, from checked trees.
+        inputs = self.labeller, self.reference, self.holdout, self.options, self.context.class_names
+        return _restore, (STATE_VERSION, self._checksum(*inputs[:3]), *inputs)
+
+    @staticmethod
+    def _checksum(labeller: Labeller, reference: Sample, holdout: Sample | None) -> str:
+        samples = [sample for sample in (reference, holdout) if sample is not None]
+        return _digest(
+            [_model_fingerprint(labeller.reading.ensemble), *map(_fingerprint_of, samples)]
+            + [part for sample in samples for part in (sample.labels, sample.outcomes)]
+        )
+
+    def explain(self, source: Source, table: Table, threads: int, progress: bool | None) -> Records:
+        labeller = self.labeller
+        if not labeller.walk_decides(source):
+            return self._run(table, labeller.ask_model(source, table, None), threads, progress)
+        records = self._run(table, None, threads, progress)
+        doubtful = labeller.doubtful(source, table, records.rows["doubtful"] != 0)
+        if not len(doubtful):
+            return records
+        labels = labeller.ask_model(source, table, doubtful)
+        wrong = labels != records.rows["label"][doubtful]
+        if not wrong.any():
+            return records
+        again = self._run(table.take(doubtful[wrong]), labels[wrong], threads, False)
+        order = np.arange(len(table))
+        order[doubtful[wrong]] = len(table) + np.arange(wrong.sum())
+        return Records.concat([records, again]).take(order)
+
+    def _run(
+        self, table: Table, labels: Labels | None, threads: int, progress: bool | None
+    ) -> Records:
+        ready: list[Ready] = []
+        name_set = self.namer.for_table(table, ready)
+        parts = [
+            Records(
+                *self.engine.explain(
+                    table.dense(rows), None if labels is None else labels[rows], threads, name_set
+                ),
+                ready,
+            )
+            for rows in chunks(len(table), threads, table.dense_bytes_per_row, progress)
+        ]
+        return Records.concat(parts)
+
+
+def _restore(version: int, checksum: str, *inputs: Any) -> Fitted:
+    if version != STATE_VERSION:
+        raise ValueError(
+            f"The explainer was saved in format {version}; this adawhips reads format "
+            f"{STATE_VERSION}. Upgrade adawhips."
+        )
+    if checksum != Fitted._checksum(*inputs[:3]):
+        raise ValueError("The saved explainer is damaged: its checksum differs. Fit it again.")
+    return Fitted(*inputs, n_threads(None))  # type: ignore[call-arg]
+
+
+def _digest(parts: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            step = max(2**20 // max(part[:1].size, 1), 1)
+            for start in range(0, len(part), step):
+                digest.update(np.ascontiguousarray(part[start : start + step]).data)
+        else:
+            digest.update(ascii(part).encode())
+    return digest.hexdigest()
+
+
+def _model_fingerprint(ensemble: Ensemble) -> str:
+    arrays = [value for _, value in sorted(vars(ensemble).items()) if isinstance(value, np.ndarray)]
+    return _digest(
+        [
+            *(array for array in arrays if array is not ensemble.classes),
+            [*map(str, ensemble.classes)],
+            [*map(sorted, ensemble.left_sets)],
+            [(column.levels, column.marker) for column in ensemble.columns],
+        ]
+    )
+
+
+def _fingerprint_of(sample: Sample) -> str:
+    matrix = sample.table.matrix
+    cells = (
+        [matrix] if isinstance(matrix, np.ndarray) else [matrix.data, matrix.indices, matrix.indptr]
+    )
+    return _digest([matrix.shape, *cells, [list(v) for v in sample.table.levels.values()]])

@@ -1,0 +1,81 @@
+# Relative entropy (Eq. 7), and the parts of Algorithm 1 that depend on the leaf alone.
+
+from libc.math cimport log
+from libc.stdint cimport int32_t
+
+from .types cimport Step, Trees
+
+
+cdef inline double divergence_term(double p, double q) noexcept nogil:
+    return p * log(p / q) if p > 0 else 0.0
+
+
+cdef inline double node_score(
+    const int32_t* counts, const int32_t* before, Py_ssize_t n_classes
+) noexcept nogil:
+    cdef double m = 0.0, m_before = 0.0, score = 0.0
+    cdef Py_ssize_t k
+    for k in range(n_classes):
+        m += counts[k]
+        m_before += before[k]
+    for k in range(n_classes if m else 0):
+        score += divergence_term(counts[k] / m, before[k] / m_before)
+    return score if score > 0 else 0.0
+
+
+cdef inline void score_steps(
+    const Trees* trees, Py_ssize_t tree, const int32_t* split_of, int32_t* counts,
+    Step* steps, double* total,
+) noexcept nogil:
+    """Score every edge of a tree, given the class counts at its leaves."""
+    cdef Py_ssize_t root = trees.starts[tree], n_classes = trees.n_classes, node, child, side, k
+    for node in range(trees.starts[tree + 1] - 1, root - 1, -1):
+        for side in range(2 if split_of[node] >= 0 else 0):
+            child = trees.children[2 * node + side]
+            for k in range(n_classes):
+                counts[node * n_classes + k] += counts[child * n_classes + k]
+    steps[root] = steps[trees.n_nodes]
+    total[root] = 0.0
+    for node in range(root, trees.starts[tree + 1]):
+        for side in range(2 if split_of[node] >= 0 else 0):
+            child = trees.children[2 * node + side]
+            steps[child] = Step(
+                score=node_score(counts + child * n_classes, counts + node * n_classes, n_classes),
+                term=2 * split_of[node] + side,
+                parent=trees.n_nodes if node == root else node,
+            )
+            total[child] = total[node] + steps[child].score
+
+
+cdef inline void weigh_leaf(
+    const Trees* trees, Py_ssize_t tree, Py_ssize_t leaf, const double* probabilities,
+    const double* prior, double* weight,
+) noexcept nogil:
+    """A path's weight for each class; where it is not kept, minus the weight of its own vote."""
+    cdef Py_ssize_t k, vote = 0, n_classes = trees.n_classes, stride = trees.n_nodes
+    cdef double value, total = 0.0, strongest = 0.0
+    cdef const double* values = trees.values + leaf * trees.width
+    weight += leaf
+    if probabilities != NULL:  # SAMME.R
+        for k in range(n_classes):
+            total += divergence_term(probabilities[leaf * n_classes + k], prior[k])
+            if values[k] > values[vote]:
+                vote = k
+        strongest = total if total > 0 else 0.0
+        for k in range(n_classes):
+            weight[k * stride] = strongest if k == vote else -strongest
+        return
+    for k in range(trees.width):
+        total += values[k]
+    for k in range(n_classes):
+        if trees.width > 1:
+            value = values[k]
+        else:
+            value = total if k == trees.tree_class[tree] else 0.0
+        if n_classes > 1:
+            value -= (total - value) / (n_classes - 1)
+        weight[k * stride] = value
+        strongest = max(strongest, value)
+    for k in range(n_classes):
+        if not weight[k * stride] > 0:
+            weight[k * stride] = -strongest

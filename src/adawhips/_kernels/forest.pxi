@@ -1,0 +1,182 @@
+# The trees: walking rows, and weighing paths once in `fit`.
+
+
+cdef class Workspace(Holder):
+    """One thread's scratch. It is reused, because `sums` can be large and is left clean."""
+
+    cdef Work work
+
+    def __init__(self, Forest forest, Py_ssize_t n_terms, Py_ssize_t longest):
+        cdef Work* work = &self.work
+        cdef const Trees* trees
+        if forest is not None:
+            trees = &forest.trees
+            work.rows = <double*>self.new(np.float64, BLOCK * trees.n_columns)
+            work.probed = <double*>self.new(np.float64, BLOCK * trees.n_probes)
+            work.scores = <double*>self.new(np.float64, trees.n_classes + 16)
+            work.leaves = <int32_t*>self.new(np.int32, BLOCK * trees.n_trees)
+            work.kept = <int32_t*>self.new(np.int32, trees.n_trees)
+        work.sums = <double*>self.hold(np.full(n_terms + 1, -0.0), np.float64, -1)
+        work.touched = <int32_t*>self.new(np.int32, longest + 1)
+        work.unsorted = <Weighted*>self.new(np.uint8, (longest + 1) * sizeof(Weighted))
+        work.ranked = <Weighted*>self.new(np.uint8, longest * sizeof(Weighted))
+        work.draft.term = <int32_t*>self.new(np.int32, longest)
+        work.draft.condition = <int32_t*>self.new(np.int32, longest)
+        work.spaces = <Space*>self.new(np.uint8, longest * sizeof(Space))
+        work.condition_flags = <uint8_t*>self.new(np.uint8, longest)
+
+    def __dealloc__(self):
+        free(self.work.masks)
+        free(self.work.records)
+
+
+cdef class Team:
+    """Workspaces borrowed from a pool for one call, so that calls may run side by side."""
+
+    cdef list pool, members
+    cdef Work** works
+
+    def __init__(self, list pool, make, int n_threads):
+        cdef Workspace member
+        self.pool, self.members = pool, []
+        self.works = <Work**>calloc(n_threads, sizeof(Work*))
+        if self.works == NULL:
+            raise MemoryError()
+        for thread in range(n_threads):
+            member = pool.pop() if pool else make()
+            member.work.n_records, member.work.out_of_memory = 0, False
+            self.members.append(member)
+            self.works[thread] = &member.work
+
+    cdef void release(self) except *:
+        cdef Workspace member
+        self.pool.extend(self.members)
+        for member in self.members:
+            if member.work.out_of_memory:
+                raise MemoryError("No memory is left for the rules. Explain fewer rows at once.")
+
+    def __dealloc__(self):
+        free(self.works)
+
+
+cdef inline Py_ssize_t block_size(Py_ssize_t n_rows, int n_threads) noexcept nogil:
+    return max(1, min(<Py_ssize_t>BLOCK, (n_rows + n_threads - 1) // n_threads))
+
+
+cdef inline void label_block(
+    const Trees* trees, const Matrix* X, Py_ssize_t start, Py_ssize_t n_rows, Work* work,
+    int32_t* leaves, int32_t* labels, int32_t* doubtful,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        doubtful[i] = read_row(trees, X, start + i, work.rows + i * trees.n_columns)
+        probe_row(trees, work.rows + i * trees.n_columns, work.probed + i * trees.n_probes)
+    walk(trees, work.probed, n_rows, leaves)
+    for i in range(n_rows):
+        labels[i] = decide(trees, leaves + i * trees.n_trees, work.scores, doubtful + i)
+
+
+cdef class Forest(Holder):
+    """The kernels' view of a checked `Ensemble` and of its `_splits.Probes`."""
+
+    cdef Trees trees
+    cdef list pool
+    cdef readonly Py_ssize_t total_depth, max_depth
+
+    def __init__(self, ensemble, probes):
+        cdef Trees* trees = &self.trees
+        cdef Py_ssize_t n_nodes = len(ensemble.cut), n_columns = len(ensemble.columns)
+        trees.n_trees, trees.n_nodes = len(ensemble.tree_class), n_nodes
+        trees.n_classes, trees.width = len(ensemble.base), ensemble.values.shape[1]
+        trees.n_columns, trees.n_probes = n_columns, len(probes.records)
+        trees.tie_band = ensemble.tie_band
+        trees.starts = <int32_t*>self.hold(ensemble.starts, np.int32, trees.n_trees + 1)
+        trees.tree_class = <int32_t*>self.hold(ensemble.tree_class, np.int32, trees.n_trees)
+        trees.children = <int32_t*>self.hold(ensemble.children, np.int32, 2 * n_nodes)
+        trees.cut = <double*>self.hold(ensemble.cut, np.float64, n_nodes)
+        trees.values = <double*>self.hold(ensemble.values, np.float64, n_nodes * trees.width)
+        trees.base = <double*>self.hold(ensemble.base, np.float64, trees.n_classes)
+        trees.probe = <int32_t*>self.hold(probes.of_node, np.int32, n_nodes)
+        trees.probes = <Probe*>self.hold(probes.records, PROBE, trees.n_probes)
+        trees.goes_right = <uint8_t*>self.hold(probes.goes_right, np.uint8, -1)
+        trees.lowest = <double*>self.hold(probes.lowest, np.float64, n_columns)
+        trees.highest = <double*>self.hold(probes.highest, np.float64, n_columns)
+        trees.marker = <double*>self.hold(probes.marker, np.float64, n_columns)
+        trees.missing_ok = <uint8_t*>self.hold(probes.missing_ok, np.uint8, n_columns)
+        self.measure_depths()
+        self.pool = []
+
+    cdef void measure_depths(self) except *:
+        cdef Trees* trees = &self.trees
+        cdef int32_t* depth = <int32_t*>self.new(np.int32, trees.n_trees)
+        cdef int32_t[::1] level = np.zeros(trees.n_nodes, np.int32)
+        cdef Py_ssize_t tree, node
+        for tree in range(trees.n_trees):
+            for node in range(trees.starts[tree], trees.starts[tree + 1]):
+                if trees.children[2 * node] != node:
+                    level[trees.children[2 * node]] = level[node] + 1
+                    level[trees.children[2 * node + 1]] = level[node] + 1
+                    depth[tree] = max(depth[tree], level[node] + 1)
+            self.total_depth += depth[tree]
+            self.max_depth = max(self.max_depth, depth[tree])
+        trees.depth = depth
+
+    def label(self, X, int n_threads, bint with_leaves=False):
+        """Each row's class, whether it is doubtful, and on request its leaf in every tree."""
+        cdef Matrix matrix = as_matrix(X, self.trees.n_columns)
+        cdef Py_ssize_t start, n = matrix.n_rows, size = block_size(n, n_threads)
+        cdef int32_t[::1] labels = np.empty(n, np.int32), doubtful = np.empty(n, np.int32)
+        cdef int32_t[:, ::1] leaves = np.empty((n * with_leaves, self.trees.n_trees), np.int32)
+        cdef Team team = Team(self.pool, lambda: Workspace(self, 0, 0), n_threads)
+        cdef Work* work
+        for start in prange(0, n, size, nogil=True, schedule="dynamic", num_threads=n_threads):
+            work = team.works[threadid()]
+            label_block(
+                &self.trees, &matrix, start, min(size, n - start), work,
+                &leaves[start, 0] if with_leaves else work.leaves, &labels[start], &doubtful[start],
+            )
+        team.release()
+        return np.asarray(labels), np.asarray(doubtful) != 0, np.asarray(leaves)
+
+    def count_leaves(
+        self, const int32_t[:, ::1] leaves, const int32_t[::1] labels, int32_t[:, ::1] counts
+    ):
+        """Add rows to the class counts of the leaves that `label` found for them."""
+        cdef Py_ssize_t i, tree
+        check_range(labels, counts.shape[1], "labels")
+        check_range(leaves, counts.shape[0], "leaves")
+        with nogil:
+            for i in range(min(leaves.shape[0], labels.shape[0])):
+                for tree in range(leaves.shape[1]):
+                    counts[leaves[i, tree], labels[i]] += 1
+
+
+cdef class WeighedPaths(Holder):
+    """Everything in steps 1 and 2 that does not depend on the explained row."""
+
+    cdef Paths paths
+    cdef readonly object steps, weight
+
+    def __init__(
+        self, Forest forest, split_of_node, Py_ssize_t n_splits, counts, prior, probabilities,
+        int n_threads,
+    ):
+        cdef const Trees* trees = &forest.trees
+        cdef Py_ssize_t tree, node, n_nodes = trees.n_nodes, size = n_nodes * trees.n_classes
+        cdef Holder inputs = Holder()
+        cdef int32_t* split_of = <int32_t*>inputs.hold(split_of_node, np.int32, n_nodes)
+        cdef int32_t* reached = <int32_t*>inputs.hold(counts, np.int32, size)
+        cdef double* smoothed = <double*>inputs.hold(prior, np.float64, trees.n_classes)
+        cdef double* fractions = <double*>inputs.hold(probabilities, np.float64, size)
+        self.steps = np.empty(n_nodes + 1, STEP)
+        self.weight = np.zeros((trees.n_classes, n_nodes))
+        cdef Step* steps = <Step*>self.hold(self.steps, STEP, -1)
+        cdef double* weight = <double*>self.hold(self.weight, np.float64, -1)
+        cdef double* total = <double*>self.new(np.float64, n_nodes)
+        steps[n_nodes] = Step(score=0.0, term=2 * n_splits, parent=n_nodes)
+        for tree in prange(trees.n_trees, nogil=True, schedule="dynamic", num_threads=n_threads):
+            score_steps(trees, tree, split_of, reached, steps, total)
+            for node in range(trees.starts[tree], trees.starts[tree + 1]):
+                if split_of[node] < 0:
+                    weigh_leaf(trees, tree, node, fractions, smoothed, weight)
+        self.paths = Paths(steps, total, weight, max(1, min(4, forest.max_depth)))

@@ -1,0 +1,124 @@
+# Step 1: walk rows down every tree, and find the model's decision.
+
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+
+from .types cimport LANES, Matrix, Probe, Trees
+
+
+cdef inline bint read_row(
+    const Trees* trees, const Matrix* X, Py_ssize_t i, double* row
+) noexcept nogil:
+    """Copy row i. Returns whether it has a value that only the model can judge."""
+    cdef const char* at = X.data + i * X.row_stride
+    cdef const double* lowest = trees.lowest
+    cdef const double* highest = trees.highest
+    cdef Py_ssize_t j, stride = X.column_stride
+    cdef double outside = 0.0
+    if X.single:
+        for j in range(trees.n_columns):
+            row[j] = (<const float*>(at + j * stride))[0]
+    else:
+        for j in range(trees.n_columns):
+            row[j] = (<const double*>(at + j * stride))[0]
+    for j in range(trees.n_columns):  # in the form that compilers vectorise
+        outside = outside if (row[j] >= lowest[j]) & (row[j] <= highest[j]) else 1.0
+    if outside == 0.0:
+        return False
+    for j in range(trees.n_columns):
+        if row[j] < lowest[j] or row[j] > highest[j]:
+            return True
+        if not trees.missing_ok[j] and row[j] != row[j]:
+            return True
+    return False
+
+
+cdef inline void probe_row(const Trees* trees, const double* row, double* probed) noexcept nogil:
+    cdef const Probe* probe
+    cdef Py_ssize_t p, code
+    cdef double x
+    for p in range(trees.n_probes):
+        probe = trees.probes + p
+        x = row[probe.column]
+        if x != x:
+            probed[p] = probe.missing
+        elif probe.lookup >= 0:
+            code = <Py_ssize_t>x if 0 <= x < probe.n_levels else probe.n_levels
+            probed[p] = INFINITY if trees.goes_right[probe.lookup + code] else -INFINITY
+        elif x == trees.marker[probe.column]:
+            probed[p] = probe.marker
+        else:
+            probed[p] = x if x > -DBL_MAX else -DBL_MAX  # -inf is the stand-in for "left"
+
+
+cdef inline void walk_lanes(
+    const Trees* trees, Py_ssize_t tree, const double* probed, int32_t* leaves, Py_ssize_t lanes
+) noexcept nogil:
+    """A leaf leads to itself, so rows need no branch of their own."""
+    cdef const int32_t* children = trees.children
+    cdef const int32_t* probe = trees.probe
+    cdef const double* cut = trees.cut
+    cdef Py_ssize_t node[LANES]
+    cdef Py_ssize_t lane, level, at, moving, n_probes = trees.n_probes
+    for lane in range(lanes):
+        node[lane] = trees.starts[tree]
+    for level in range(trees.depth[tree]):
+        for lane in range(lanes):
+            at = node[lane]
+            node[lane] = children[2 * at + (not probed[probe[at] + lane * n_probes] <= cut[at])]
+        if level >= 8:  # a lopsided tree is rarely walked to its full depth
+            moving = 0
+            for lane in range(lanes):
+                moving |= children[2 * node[lane]] ^ node[lane]
+            if not moving:
+                break
+    for lane in range(lanes):
+        leaves[lane * trees.n_trees + tree] = <int32_t>node[lane]
+
+
+cdef inline void walk(
+    const Trees* trees, const double* probed, Py_ssize_t n_rows, int32_t* leaves
+) noexcept nogil:
+    cdef Py_ssize_t tree, i
+    for tree in range(trees.n_trees):
+        i = 0
+        while i + LANES <= n_rows:
+            walk_lanes(trees, tree, probed + i * trees.n_probes, leaves + i * trees.n_trees, LANES)
+            i += LANES
+        while i < n_rows:
+            walk_lanes(trees, tree, probed + i * trees.n_probes, leaves + i * trees.n_trees, 1)
+            i += 1
+
+
+cdef inline int32_t decide(
+    const Trees* trees, const int32_t* leaves, double* scores, int32_t* doubtful
+) noexcept nogil:
+    """The class with the highest score. A near tie is doubtful."""
+    cdef const double* value
+    cdef Py_ssize_t tree, k, best = 0, width = trees.width
+    cdef double first = 0.0, second = 0.0
+    for k in range(trees.n_classes):
+        scores[k] = trees.base[k]
+    if width == 1:
+        for tree in range(trees.n_trees):
+            scores[trees.tree_class[tree]] += trees.values[leaves[tree]]
+    elif width == 2:  # sums kept in registers
+        for tree in range(trees.n_trees):
+            value = trees.values + 2 * <Py_ssize_t>leaves[tree]
+            first += value[0]
+            second += value[1]
+        scores[0] += first
+        scores[1] += second
+    else:
+        for tree in range(trees.n_trees):
+            value = trees.values + width * leaves[tree]
+            for k in range(width):
+                scores[k] += value[k]
+    for k in range(trees.n_classes):
+        if scores[k] > scores[best]:
+            best = k
+    for k in range(trees.n_classes):
+        if k != best and scores[best] - scores[k] <= trees.tie_band:
+            doubtful[0] = True
+    return <int32_t>best

@@ -1,0 +1,181 @@
+"""Explanations as the kernels leave them, in arrays, and the objects made from those."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._labeller import Labeller
+from ._vocabulary import Ready, bound_term, row_value
+from .explanation import Counterfactual, Explanation, Figures, HoldoutFigures, Provenance
+from .rule import Rule
+from .term import Term
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What the explanations from one explainer have in common."""
+
+    classes: NDArray[Any]
+    class_names: tuple[str, ...]
+    prior: list[float]
+    n_reference: int
+    n_holdout: int | None
+    has_outcomes: bool
+    has_holdout_outcomes: bool
+    provenance: Provenance
+    labeller: Labeller | None  # None once loaded from JSON, where every term is ready-made
+
+    def bound(self, position: int, flags: int, threshold: float) -> Term:
+        assert self.labeller is not None
+        schema = self.labeller.schema
+        return bound_term(
+            schema.names[position], position, schema.columns[position].marker, flags, threshold
+        )
+
+    def space(self, m: int, n: int, label: int) -> Counterfactual:
+        if label < 0:
+            return Counterfactual(m, n, None, None)
+        return Counterfactual(m, n, self.classes[label], self.class_names[label])
+
+    def explanation(
+        self,
+        label: int,
+        terms: Sequence[Term],
+        spaces: Sequence[Sequence[int]],
+        counts: Sequence[int],
+        values: tuple[Any, ...] | None = None,
+        margin: float | None = None,
+        index: Any = None,
+    ) -> Explanation:
+        """`counts` are m, n and the observed outcomes, on the reference rows and the holdout."""
+        n_classes, holdout = len(self.classes), None
+        if self.n_holdout is not None:
+            observed = counts[5] if self.has_holdout_outcomes else None
+            holdout = HoldoutFigures(self.n_holdout, counts[3], counts[4], n_classes, observed)
+        observed = counts[2] if self.has_outcomes else None
+        return Explanation(
+            self.classes[label],
+            self.class_names[label],
+            Rule(tuple(terms)),
+            Figures(self.n_reference, counts[0], counts[1], n_classes, observed),
+            holdout,
+            tuple([self.space(*space) for space in spaces]),
+            values,
+            self.prior[label],
+            margin,
+            self.provenance,
+            index,
+        )
+
+
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    # As bytes, since NumPy copies records one field at a time.
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
+
+
+def runs(starts: NDArray[Any], sizes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """The indices in some ranges, laid end to end, and the offsets of the ranges among them."""
+    offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes), offsets
+
+
+class Records(NamedTuple):
+    """One record a row, and the rows' term records end to end."""
+
+    rows: NDArray[Any]
+    terms: NDArray[Any]
+    ready: list[Ready]
+
+    def ready_made(self, record: tuple[Any, ...], context: Context) -> Ready:
+        threshold, value, position, flags, index = record[:5]
+        if index >= 0:
+            return self.ready[index]
+        assert context.labeller is not None
+        column = context.labeller.schema.columns[position]
+        return context.bound(position, flags, threshold), row_value(column, value)
+
+    def explanation(self, row: int, context: Context, index: Any) -> Explanation:
+        margin, start, n_terms, label, _, *counts = self.rows[row].item()
+        records = self.terms[start : start + n_terms].tolist()
+        made = [self.ready_made(record, context) for record in records]
+        terms, values = zip(*made, strict=True) if made else ((), ())
+        spaces = [record[5:] for record in records]
+        return context.explanation(label, terms, spaces, counts, values, margin, index)
+
+    def take(self, which: NDArray[np.intp]) -> Records:
+        rows = self.rows.take(which)
+        terms, offsets = runs(rows["start"], rows["n_terms"])
+        rows["start"] = offsets[:-1]
+        return Records(rows, self.terms.take(terms), self.ready)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Records]) -> Records:
+        if len(parts) == 1:
+            return parts[0]
+        rows, terms = (
+            _joined([part.rows for part in parts]),
+            _joined([part.terms for part in parts]),
+        )
+        ready, row, term = list(parts[0].ready), 0, 0
+        for part in parts:
+            rows["start"][row : row + len(part.rows)] += term
+            if part.ready is not parts[0].ready:
+                indices = terms["term"][term : term + len(part.terms)]
+                indices[indices >= 0] += len(ready)
+                ready += part.ready
+            row, term = row + len(part.rows), term + len(part.terms)
+        return cls(rows, terms, ready)
+
+
+def records_of(
+    explanations: Sequence[Explanation],
+    provenance: Provenance,
+    classes: Sequence[Any],
+    class_names: Sequence[str],
+) -> tuple[Records, Context]:
+    """The arrays behind explanations that were read from JSON."""
+    label_of = {name: label for label, name in enumerate(class_names)}
+    prior = [0.0] * len(classes)
+    rows, terms, ready = [], [], []
+    for one in explanations:
+        if one.row_values is None or one.margin is None:
+            raise ValueError("The batch has a rule without a row; expected explained rows only.")
+        label = label_of[one.class_name]
+        prior[label] = one.prior
+        counts = [
+            count
+            for figures in (one.reference, one.holdout or Figures(0, 0, 0, 0))
+            for count in (figures.n_covered, figures.n_agreeing, figures.n_observed or 0)
+        ]
+        rows.append((one.margin, len(terms), len(one.rule.terms), label, 0, *counts, 0))
+        for term, value, space in zip(
+            one.rule.terms, one.row_values, one.counterfactuals, strict=True
+        ):
+            usual = -1 if space.class_name is None else label_of[space.class_name]
+            terms.append((0.0, 0.0, 0, 0, len(ready), space.n_covered, space.n_agreeing, usual))
+            ready.append((term, value))
+    reference = explanations[0].reference if explanations else Figures(0, 0, 0, 0)
+    holdout = explanations[0].holdout if explanations else None
+    context = Context(
+        classes=np.array(classes, dtype=None if len({*map(type, classes)}) == 1 else object),
+        class_names=tuple(class_names),
+        prior=prior,
+        n_reference=reference.n_rows,
+        n_holdout=None if holdout is None else holdout.n_rows,
+        has_outcomes=reference.n_observed is not None,
+        has_holdout_outcomes=holdout is not None and holdout.n_observed is not None,
+        provenance=provenance,
+        labeller=None,
+    )
+    try:
+        return Records(
+            np.array(rows, _core.ROW_RECORD), np.array(terms, _core.TERM_RECORD), ready
+        ), context
+    except OverflowError:
+        raise ValueError("The batch has a count above 2**31, which no explainer gives.") from None

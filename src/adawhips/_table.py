@@ -1,0 +1,131 @@
+"""Rows in the form that the kernels read: numbers, with categories as codes and gaps as NaN."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from . import _bitsets
+from ._ensemble import Level
+from .term import Term
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A private copy of some rows, with the model's columns in the model's order."""
+
+    matrix: Any  # float32 or float64; dense, or CSR
+    # Per categorical column: the levels that the model knows, then any others that occur.
+    levels: dict[int, Sequence[Level]]
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    @property
+    def dense_bytes_per_row(self) -> int:
+        """What `dense` allocates for each row."""
+        return 8 * self.matrix.shape[1] if sparse.issparse(self.matrix) else 0
+
+    def dense(self, rows: slice | NDArray[Any]) -> NDArray[Any]:
+        part = self.matrix[rows]
+        return part if isinstance(part, np.ndarray) else part.toarray()
+
+    def take(self, rows: slice | NDArray[Any]) -> Table:
+        return replace(self, matrix=self.matrix[rows])
+
+    def equals(self, other: Table) -> bool:
+        """Whether the same numbers and known levels stand in the same places."""
+        step = max(2**20 // max(self.matrix.shape[1], 1), 1)
+        return len(self) == len(other) and all(
+            np.array_equal(*(t.dense(slice(at, at + step)) for t in (self, other)), equal_nan=True)
+            for at in range(0, len(self), step)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"matrix": self.matrix, "levels": self.levels}
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.matrix.tocsc()
+
+    def column(self, position: int) -> NDArray[np.float64]:
+        if isinstance(self.matrix, np.ndarray):
+            return np.ascontiguousarray(self.matrix[:, position], dtype=np.float64)
+        by_column, values = self._by_column, np.zeros(len(self))
+        stored = slice(*by_column.indptr[position : position + 2])
+        values[by_column.indices[stored]] = by_column.data[stored]
+        return values
+
+    def value(self, row: int, position: int) -> Level | None:
+        number = float(self.matrix[row, position])
+        if number != number:
+            return None
+        return self.levels[position][int(number)] if position in self.levels else number
+
+    def columns_with(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Which columns hold their entry of `values`, where NaN stands for a missing value."""
+        found = np.zeros(len(values), dtype=np.bool_)
+        step = max(2**20 // max(len(values), 1), 1)
+        for start in range(0, len(self), step):
+            part = self.dense(slice(start, start + step))
+            hits = np.isnan(part) if np.isnan(values).all() else part == values
+            if hits.any():
+                found |= hits.any(axis=0)
+        return found
+
+    def term_masks(
+        self, terms: Sequence[Term], positions: Sequence[int], order: NDArray[Any] | None = None
+    ) -> _bitsets.Bits:
+        """The rows that pass each term, optionally rearranged. Each column is read once."""
+        masks = _bitsets.zeros(len(terms), _bitsets.n_words(len(self if order is None else order)))
+        on_column = defaultdict(list)
+        for term, position, mask in zip(terms, positions, masks, strict=True):
+            on_column[position].append((term, mask))
+        for position, found in on_column.items():
+            values = self.column(position) if order is None else self.column(position)[order]
+            if position in self.levels:
+                levels = [*self.levels[position], None]
+                codes = np.nan_to_num(values, nan=len(levels) - 1).astype(np.intp)
+                for term, mask in found:
+                    _bitsets.pack(np.array([term.passes_level(v) for v in levels])[codes], mask)
+            else:
+                for term, mask in found:
+                    _bitsets.pack(term.passes_numbers(values), mask)
+        return masks
+
+    @classmethod
+    def concat(cls, tables: Sequence[Table]) -> Table:
+        parts = [table.matrix for table in tables]
+        if any(map(sparse.issparse, parts)):
+            joined = cls(sparse.vstack([*map(sparse.csr_array, parts)], format="csr"), {})
+        else:
+            joined = cls(np.concatenate(parts), {})
+        recoded = {}
+        for position in tables[0].levels:
+            code: dict[Level, int] = {}
+            columns = []
+            for table in tables:
+                new = [code.setdefault(level, len(code)) for level in table.levels[position]]
+                old = np.nan_to_num(table.column(position), nan=len(new)).astype(np.intp)
+                columns.append(np.array([*new, np.nan])[old])
+            joined.levels[position], recoded[position] = list(code), np.concatenate(columns)
+        return cls(with_columns(joined.matrix, recoded), joined.levels)
+
+
+def with_columns(matrix: Any, columns: dict[int, NDArray[np.float64]]) -> Any:
+    """The matrix with some columns replaced; in place, if it is dense."""
+    if isinstance(matrix, np.ndarray) or not columns:
+        for position, values in columns.items():
+            matrix[:, position] = values
+        return matrix
+    order = np.arange(matrix.shape[1])
+    order[list(columns)] = matrix.shape[1] + np.arange(len(columns))
+    added = [sparse.csr_array(values[:, None]) for values in columns.values()]
+    return sparse.hstack([matrix, *added], format="csr")[:, order]

@@ -1,0 +1,134 @@
+"""The paper's steps, one by one, on the same kernels as `AdaWHIPS.explain`.
+
+Each takes a fitted explainer, which holds the reference rows and the options::
+
+    paths = extract_paths(explainer, x)
+    ranked = redistribute_weights(explainer, paths)
+    rule = prune_rule(explainer, merge_rule(explainer, ranked), paths.prediction)
+    counterfactuals(explainer, rule, paths.prediction)
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from . import _scoring
+from ._columns import one_row
+from ._fitted import Fitted
+from ._records import Records
+from ._table import Table
+from ._vocabulary import Ready
+from .explainer import AdaWHIPS
+from .explanation import Counterfactual
+from .rule import Rule
+from .term import Term
+
+
+@dataclass(frozen=True, eq=False)
+class _Row:
+    """The explained row, as the explainer that read it sees it."""
+
+    fitted: Fitted
+    table: Table
+    label: int
+
+    def terms(self, explainer: AdaWHIPS, ids: list[int], *, merge: bool) -> tuple[Term, ...]:
+        if explainer._fitted is not self.fitted:
+            raise ValueError("These paths are from another explainer; call extract_paths again.")
+        ready: list[Ready] = []
+        row = self.table.dense(slice(1))[0].astype(np.float64)
+        name_set = self.fitted.namer.for_table(self.table, ready)
+        found = self.fitted.engine.merge_rule(
+            row, np.array(ids, np.int32), self.label, merge, name_set
+        )
+        records = Records(found[:0], found, ready)
+        return tuple(records.ready_made(one, self.fitted.context)[0] for one in found.tolist())
+
+
+@dataclass(frozen=True)
+class Path:
+    """The way down one tree."""
+
+    tree: int
+    weight: float
+    terms: tuple[Term, ...]
+    _leaf: int = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The paths that vote for the model's decision on one row."""
+
+    prediction: Any
+    margin: float
+    paths: tuple[Path, ...]
+    _row: _Row = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class WeightedTerm:
+    """A term, with the sum of its shares of the paths' weights."""
+
+    term: Term
+    weight: float
+    _id: int = field(repr=False)
+    _row: _Row = field(repr=False, compare=False)
+
+
+def extract_paths(explainer: AdaWHIPS, x: Any) -> Paths:
+    """Step 1: walk x down every tree, and keep the paths that agree with the model."""
+    fitted, source = explainer._fitted, one_row(x)
+    labeller, steps = fitted.labeller, fitted.paths.steps
+    table = labeller.schema.encode(source)
+    row = _Row(fitted, table, int(labeller.label(source, table, 1)[0]))
+    leaves = labeller.forest.label(table.dense(slice(1)), 1, True)[2][0]
+    kept, margin = fitted.engine.extract_paths(leaves, row.label)
+    paths = []
+    for leaf in kept.tolist():
+        ids, node = [], leaf
+        while (term := int(steps[node]["term"])) < fitted.splits.flags.size:
+            ids.append(term)
+            node = steps[node]["parent"]
+        tree = int(np.searchsorted(labeller.reading.ensemble.starts, leaf, "right")) - 1
+        weight = float(fitted.paths.weight[row.label, leaf])
+        paths.append(Path(tree, weight, row.terms(explainer, ids[::-1], merge=False), leaf))
+    return Paths(labeller.classes[row.label], margin, tuple(paths), row)
+
+
+def redistribute_weights(explainer: AdaWHIPS, paths: Paths) -> list[WeightedTerm]:
+    """Algorithm 1: share each path's weight among its terms, and rank the `top_fraction`."""
+    row, leaves = paths._row, np.array([path._leaf for path in paths.paths], dtype=np.int32)
+    ranked = row.fitted.engine.redistribute_weights(leaves, row.label)
+    terms = row.terms(explainer, [id for id, _ in ranked], merge=False)
+    return [
+        WeightedTerm(term, weight, id, row)
+        for term, (id, weight) in zip(terms, ranked, strict=True)
+    ]
+
+
+def merge_rule(explainer: AdaWHIPS, ranked: list[WeightedTerm]) -> Rule:
+    """Algorithm 2: take terms, in the order given, while they raise stability."""
+    if len({one._row for one in ranked}) > 1:
+        raise ValueError("The terms are from several rows; expected those of one row's paths.")
+    ids = [one._id for one in ranked]
+    return Rule(ranked[0]._row.terms(explainer, ids, merge=True) if ranked else ())
+
+
+def prune_rule(explainer: AdaWHIPS, rule: Rule | str, prediction: Any) -> Rule:
+    """Drop the terms of any rule whose reversal lowers precision by `tolerance` at most."""
+    fitted, terms = explainer._fitted, _scoring.as_rule(rule).terms
+    label = _scoring.label_of(fitted, prediction)
+    kept = _scoring.prune(fitted, fitted.reference, terms, label, fitted.options.tolerance)[0]
+    left = [terms[at] for at in kept]
+    features = [term.feature for term in left]
+    return Rule(tuple(sorted(left, key=lambda t: (features.index(t.feature), t.op[0] != ">"))))
+
+
+def counterfactuals(
+    explainer: AdaWHIPS, rule: Rule | str, prediction: Any
+) -> tuple[Counterfactual, ...]:
+    """Eq. 9: for each term of any rule, the reference rows that pass with that term reversed."""
+    return explainer.score_rule(rule, prediction).counterfactuals

@@ -1,0 +1,174 @@
+"""The explainer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from narwhals import dependencies
+from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
+
+from . import _options
+from ._chunks import n_threads
+from ._ensemble import Column
+from ._fitted import Fitted, Sample
+from ._labeller import Labeller
+from ._memory import DEFAULT_LIMIT, check_memory, fit_bytes
+from ._columns import one_row
+from ._scoring import score_rule
+from ._source import Source
+from ._table import Table
+from .examples import Examples, find_examples
+from .explanation import Explanation
+from .explanations import Explanations
+from .rule import Rule
+
+
+class AdaWHIPS:
+    """Explains single predictions of a tree ensemble with short rules.
+
+    Options are read in `fit`, but for `n_jobs`, which is read at each call.
+
+    Args:
+        model: A fitted tree-ensemble classifier, or a Pipeline or wrapper around one.
+        target_stability: The merge stops once a rule's stability (Eq. 8) reaches this.
+        top_fraction: The share of a row's ranked terms that the search may use.
+        tolerance: A term is pruned if reversing it lowers precision by no more than this.
+        max_terms: The most terms in a rule.
+        n_bootstraps: If above 0, a term must also raise stability in 95% of this many resamples.
+        random_state: The seed of the resamples, and of the beam's guide rows.
+        search: "greedy", the paper's merge, or "beam", which finds wider rules.
+        coverage_weight: For the beam: how much stability it gives up for a unit of coverage.
+        exclude_features: Names of features that no rule may mention.
+        feature_names: Names for the model's columns, in its order.
+        class_names: Names for the model's classes, in its order.
+        n_jobs: The number of threads. None uses all the cores that this process may use.
+        memory_limit: `fit` refuses at once if it would need more than this many bytes.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        target_stability: float = 0.95,
+        top_fraction: float = 0.2,
+        tolerance: float = 0.1,
+        max_terms: int | None = None,
+        n_bootstraps: int = 0,
+        random_state: int = 0,
+        search: str = "greedy",
+        coverage_weight: float = 0.3,
+        exclude_features: Sequence[str] = (),
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[str] | None = None,
+        n_jobs: int | None = None,
+        memory_limit: int = DEFAULT_LIMIT,
+    ) -> None:
+        self.model = model
+        self.target_stability = target_stability
+        self.top_fraction = top_fraction
+        self.tolerance = tolerance
+        self.max_terms = max_terms
+        self.n_bootstraps = n_bootstraps
+        self.random_state = random_state
+        self.search = search
+        self.coverage_weight = coverage_weight
+        self.exclude_features = exclude_features
+        self.feature_names = feature_names
+        self.class_names = class_names
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
+        self._state: Fitted | None = None
+
+    def fit(
+        self, X: Any, y: Any = None, *, X_holdout: Any = None, y_holdout: Any = None
+    ) -> AdaWHIPS:
+        """Take X, usually the training data, as the reference rows that rules are chosen on.
+
+        Rows are labelled by the model. `y`, the true outcomes, only adds the observed outcome
+        rate. Holdout rows play no part in the choice, and give each rule a confidence interval.
+        """
+        options, threads = _options.Options.of(self), n_threads(self.n_jobs)
+        if X_holdout is None and y_holdout is not None:
+            raise ValueError("y_holdout was given without X_holdout; pass both or neither.")
+        sources = [Source(X)] + ([] if X_holdout is None else [Source(X_holdout, "X_holdout")])
+        labeller = Labeller.of(self.model, sources[0], self.feature_names)
+        classes = labeller.classes
+        shown = classes if self.class_names is None else self.class_names
+        class_names = _options.names("class_names", shown, len(classes))
+        check_memory(fit_bytes(labeller.reading.ensemble, sources, options), self.memory_limit)
+
+        def sample(source: Source, y: Any, what: str) -> Sample:
+            if source.n_rows == 0:
+                raise ValueError(f"{source.what} has no rows; pass some, or leave it out.")
+            outcomes = None if y is None else labeller.indices(y, what)
+            if outcomes is not None and len(outcomes) != source.n_rows:
+                raise ValueError(
+                    f"{what} has {len(outcomes):,} labels; expected one for each of the "
+                    f"{source.n_rows:,} rows of {source.what}."
+                )
+            table = labeller.schema.encode(source, with_unused=True)
+            labels = labeller.label(source, table, threads, check=source is sources[0])
+            return Sample(
+                table, labels, outcomes, source.native.index if source.is_pandas else None
+            )
+
+        reference = sample(sources[0], y, "y")
+        holdout = None if X_holdout is None else sample(sources[1], y_holdout, "y_holdout")
+        self._state = Fitted(labeller, reference, holdout, options, class_names, threads)
+        return self
+
+    @property
+    def _fitted(self) -> Fitted:
+        if self._state is None:
+            raise NotFittedError("This AdaWHIPS is not fitted. Call fit with the reference rows.")
+        return self._state
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self._fitted.labeller.classes
+
+    @property
+    def feature_names_(self) -> tuple[str, ...]:
+        return self._fitted.labeller.schema.names
+
+    @property
+    def columns_(self) -> tuple[Column, ...]:
+        return self._fitted.labeller.schema.columns
+
+    def explain(self, X: Any, *, progress: bool | None = None) -> Explanations:
+        """Explain every row of X. A Dask DataFrame gives a lazy frame, like `to_frame`'s.
+
+        By default a long call shows a progress bar on a terminal or in a notebook.
+        """
+        fitted = self._fitted
+        if dependencies.is_dask_dataframe(X):
+            return import_module("adawhips._dask").explain_lazily(self, X)
+        source = Source(X)
+        table = fitted.labeller.schema.encode(source)
+        records = fitted.explain(source, table, n_threads(self.n_jobs), progress)
+        index = X.index if source.is_pandas else np.arange(len(table))
+        frame = None if source.names is None else X
+        return Explanations(records, fitted.context, index, table, frame, self.n_jobs)
+
+    def explain_instance(self, x: Any) -> Explanation:
+        """Explain one row: an array, a list, a Series, a dict, or a table of one row."""
+        return self._explain_row(x)[0]
+
+    def _explain_row(self, x: Any) -> tuple[Explanation, Table]:
+        fitted, source = self._fitted, one_row(x)
+        table = fitted.labeller.schema.encode(source)
+        index = x.name if dependencies.is_pandas_series(x) else None
+        index = x.index.tolist()[0] if source.is_pandas else index
+        return fitted.explain(source, table, 1, False).explanation(0, fitted.context, index), table
+
+    def score_rule(self, rule: Rule | str, prediction: Any) -> Explanation:
+        """The figures and contrasts of any rule, or its text, as a rule for that prediction."""
+        return score_rule(self._fitted, rule, prediction)
+
+    def examples(self, x: Any, n: int = 3) -> Examples:
+        """Explain one row, and find reference rows inside its rule and just across each term."""
+        return find_examples(self._fitted, *self._explain_row(x), _options.whole("n", n, 0))
