@@ -1,0 +1,1 @@
+"""The paper's experimental study: `python -m benchmarks.study --help`, and docs/study.md."""
