@@ -123,7 +123,7 @@ def test_a_weak_rule_looks_weak(browser, explanation, badge, warning):
 
 
 def test_only_what_is_known_is_shown():
-    assert "interval 8" not in card_html(WEAK)
+    assert "95% interval" not in card_html(WEAK)
     assert "These cases chose the rule" in card_html(WEAK)
     assert "true outcome" not in card_html(WEAK)
     assert "This case" not in card_html(NO_ROW)
@@ -131,10 +131,15 @@ def test_only_what_is_known_is_shown():
     assert "decides the same" not in card_html(NO_COVERAGE)
 
 
-def test_thresholds_and_values_are_not_rounded():
+def test_numbers_are_neither_rounded_nor_broken(browser):
     html = card_html(with_rule("dose <= 0.123456789012", 0.123456789011))
     assert "dose ≤ 0.123456789012<" in html
-    assert ">0.123456789011<" in html
+    browser.open(html, width=600)
+    assert browser.texts(".conditions td")[1] == "0.123456789011"
+    lines = """const range = new Range();
+      range.selectNodeContents(document.querySelectorAll(".conditions td")[1]);
+      range.getClientRects().length"""
+    assert browser.run(lines) == 1
 
 
 @pytest.mark.parametrize("fragment", [False, True])
@@ -219,6 +224,11 @@ def test_search_and_filters(browser):
     choose(browser, "search", " blood PRESSURE <= ")
     bounded = [any(t.feature == "b" and t.op == "<=" for t in e.rule.terms) for e in batch]
     assert labels_found(browser) == list(X.index[bounded]) != []
+    choose(browser, "search", "blood pressure <= AND a >")
+    both = np.logical_and(
+        bounded, [" a >" in f" {' '.join(map(str, e.rule.terms))}" for e in batch]
+    )
+    assert labels_found(browser) == list(X.index[both]) != []
     choose(browser, "search", "no such thing")
     assert browser.texts("#count, #rows tbody tr") == ["No case matches"]
     choose(browser, "search", "")

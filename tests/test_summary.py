@@ -4,7 +4,9 @@ from collections import Counter
 import numpy as np
 import pytest
 from report_cases import cohort, explained, explainer
+from sklearn.ensemble import RandomForestClassifier
 
+from adawhips import AdaWHIPS
 from adawhips import summary as summary_module
 from adawhips.summary import summarize
 
@@ -117,3 +119,11 @@ def test_mistakes_are_named():
     for wrong in (-1, 2.5, None):
         with pytest.raises(ValueError, match="expected a whole number"):
             summarize(batch, max_rules=wrong)
+
+
+def test_a_rule_without_terms_covers_nobody():
+    X = np.ones((50, 2))  # nothing to split on
+    model = RandomForestClassifier(3, random_state=0).fit(X, [0] * 40 + [1] * 10)
+    (part,) = AdaWHIPS(model).fit(X).explain(X).summary().classes
+    assert (part.rules, len(part.left_over), part.features) == ((), 50, {})
+    assert [(weak.status, weak.n_explained) for weak in part.weak_rules] == [("no_terms", 50)]

@@ -155,7 +155,7 @@ def plot_batch(batch: Explanations, ax: Axes | None = None) -> Axes:
                 name = f"{batch.class_names[label]}{', weak rule' * is_weak}"
                 look: dict[str, Any] = {"marker": marker, "edgecolor": colour, "clip_on": False}
                 look |= {"facecolor": "none"} if is_weak else {"facecolor": colour, "alpha": 0.6}
-                look["label"] = _wrap(f"{counts[shown].sum():,} × {name}", 40)  # noqa: RUF001
+                look["label"] = _wrap(f"{cases(int(counts[shown].sum()))}: {name}", 40)
                 key.append(ax.scatter(marks[shown, 2], marks[shown, 3], areas[shown], **look))
     ax.set_xlim(left=0)
     ax.set_ylim(min(ax.get_ylim()[0], 0.9) if key else 0, max(ax.get_ylim()[1], 1.005))

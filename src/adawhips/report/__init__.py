@@ -57,7 +57,7 @@ def cohort_html(
     return templates.get_template("cohort.html").render(
         summary=summary,
         has_rows=has_rows,
-        by=wording.name(by) if isinstance(by, str) else "subgroup",
+        by=wording.name(by) if isinstance(by, str) else None,
         data=_page_data(batch, summary, wording),
         provenance=batch.provenance,
         wording=wording,

@@ -47,9 +47,11 @@ function search() {
   const subgroup = rows.subgroup ? byId("subgroup").selectedIndex - 1 : -1;
   const kind = byId("kind").value;
   // Each distinct term and rule is searched once, however many rows share it.
-  const inTerm = folded.terms.map((text) => text.includes(query));
+  const parts = query.split(" and ").map((part) => folded.terms.map((text) => text.includes(part)));
   const inRule = rules.terms.map(
-    (terms, rule) => folded.classes[rules.decision[rule]].includes(query) || terms.some((term) => inTerm[term]),
+    (terms, rule) =>
+      folded.classes[rules.decision[rule]].includes(query) ||
+      parts.every((inTerm) => terms.some((term) => inTerm[term])),
   );
   const leftOver = new Set(kind === "left" ? rows.left_over : []);
   const exact = [];
