@@ -104,7 +104,8 @@ def _check_belongs(one: Explanation, first: Explanation, known: set[tuple[Any, s
 
 
 def _measured_on(one: Explanation) -> list[tuple[int, bool] | None]:
-    return [f and (f.n_rows, f.n_observed is not None) for f in (one.reference, one.holdout)]
+    both = one.reference, one.holdout
+    return [None if f is None else (f.n_rows, f.n_observed is not None) for f in both]
 
 
 def _header(kind: str, provenance: Provenance) -> dict[str, Any]:

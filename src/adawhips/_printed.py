@@ -101,7 +101,9 @@ def explanation_text(explanation: Explanation) -> str:
         lines.append(f"Margin:   {explanation.margin:.3g}")
     if explanation.rule.terms:
         lines += ["", *_conditions(explanation)]
-        lines.append("Contrast: the change in precision on reference rows if that one is reversed.")
+        lines.append(
+            "Contrast: the change in precision on reference rows if that condition is reversed."
+        )
     if (holdout := explanation.holdout) is not None:
         lines += ["", *_measured(holdout, "not used to choose the rule", holdout.interval)]
     chosen = explanation.row_values is not None

@@ -23,7 +23,7 @@ def rule_sql(terms: Sequence[Term], table: str | None) -> str:
 
 def _term_sql(term: Term, column: str) -> str:
     # The cast keeps FLOAT and DECIMAL columns from setting the precision of the comparison.
-    # DuckDB ranks NaN above every number; SQLite has no NaN, and never finds a number equal to text.
+    # DuckDB ranks NaN above every number; in SQLite, which has none, NULLIF does nothing.
     number = f"NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN')"
     if isinstance(term.value, float):
         test = f"{number} {term.op} {_number(term.value)}"
