@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
+from ._kernels.beam cimport CANDIDATES, search_beam
 from ._kernels.bitset cimport (
     HAS_OPENMP, count_all, omp_get_max_threads, store_and, use_path,
 )
@@ -16,8 +17,9 @@ from ._kernels.prune cimport count_draft, prune_rule, settle_flags
 from ._kernels.threshold cimport short_threshold
 from ._kernels.traverse cimport decide, probe_row, read_row, walk
 from ._kernels.types cimport (
-    BANNED, BLOCK, CATEGORICAL, CONTINUES, MARKED, MARKER, MISSING, RIGHT, Counts, Matrix,
-    Options, Paths, Probe, RowRecord, Rows, Space, Splits, Step, TermRecord, Trees, Weighted, Work,
+    BANNED, BLOCK, CATEGORICAL, CONTINUES, LONGEST, MARKED, MARKER, MISSING, RIGHT, Counts,
+    Matrix, Options, Paths, Probe, RowRecord, Rows, Space, Splits, Step, TermRecord, Trees,
+    Weighted, Work,
 )
 from ._kernels.weights cimport keep_paths, rank_terms, sum_shares
 

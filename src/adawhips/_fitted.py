@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
+from . import _core, _guide
 from ._chunks import chunks, n_threads
 from ._ensemble import Ensemble
 from ._labeller import Labeller, Labels
@@ -80,9 +80,18 @@ class Fitted:
             threads,
         )
         del split_of_node
-        masks = [self._row_masks(sample) for sample in samples] + [None]
+        guide = masks = self._row_masks(reference)
+        held_out = None if holdout is None else self._row_masks(holdout)
+        if (
+            options.search == "beam"
+            and labeller.reading.trees_decide
+            and n_rows < _guide.GUIDE_ROWS
+        ):
+            made_up = _guide.recombine(reference.table, ensemble, options.random_state)
+            labels = np.concatenate([reference.labels, labeller.walk(made_up, threads)[0]])
+            guide = self._row_masks(Sample(Table.concat([reference.table, made_up]), labels, None))
         self.engine = _core.Engine(
-            labeller.forest, self.paths, self.splits, masks[0], masks[1], options
+            labeller.forest, self.paths, self.splits, masks, held_out, guide, options
         )
         self.namer = SetNamer(ensemble, self.splits, schema.names, tables)
         recorded = {**asdict(options), "exclude_features": list(options.exclude_features)}
@@ -112,7 +121,8 @@ class Fitted:
 
     def _row_masks(self, sample: Sample) -> Any:
         masks = sample.masks(len(self.labeller.classes))
-        masks.add_splits(sample.table, self.labeller.reading.ensemble, self.splits, real=True)
+        real = sample is self.reference or sample is self.holdout
+        masks.add_splits(sample.table, self.labeller.reading.ensemble, self.splits, real=real)
         if sample is self.reference and self.options.n_bootstraps:
             masks.resample(self.options.n_bootstraps, self.options.random_state)
         return _core.RowMasks(masks)

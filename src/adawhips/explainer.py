@@ -60,7 +60,7 @@ class AdaWHIPS:
         n_bootstraps: int = 0,
         random_state: int = 0,
         search: str = "greedy",
-        coverage_weight: float = 0.3,
+        coverage_weight: float = 0.35,
         exclude_features: Sequence[str] = (),
         feature_names: Sequence[str] | None = None,
         class_names: Sequence[str] | None = None,

@@ -6,18 +6,18 @@ cdef class Engine(Holder):
 
     cdef Forest forest
     cdef WeighedPaths weighed
-    cdef RowMasks reference, holdout
+    cdef RowMasks reference, holdout, guide
     cdef Splits splits
     cdef Options options
     cdef list pool
 
     def __init__(
         self, Forest forest not None, WeighedPaths weighed not None, splits,
-        RowMasks reference not None, RowMasks holdout, options,
+        RowMasks reference not None, RowMasks holdout, RowMasks guide not None, options,
     ):
         cdef Py_ssize_t n = len(splits.cut)
         self.forest, self.weighed, self.pool = forest, weighed, []
-        self.reference, self.holdout = reference, holdout
+        self.reference, self.holdout, self.guide = reference, holdout, guide
         self.splits = Splits(
             n,
             <int32_t*>self.hold(splits.column, np.int32, n),
@@ -34,11 +34,25 @@ cdef class Engine(Holder):
         )
 
     cdef Team team(self, int n_threads):
-        return Team(
-            self.pool,
-            lambda: Workspace(self.forest, 2 * self.splits.n_splits, self.forest.total_depth + 1),
-            n_threads,
+        n_terms, longest = 2 * self.splits.n_splits, self.forest.total_depth + LONGEST
+        return Team(self.pool, lambda: Workspace(self.forest, n_terms, longest), n_threads)
+
+    cdef inline void search(self, Py_ssize_t n_touched, int32_t label, Work* work) noexcept nogil:
+        """From the summed terms to a draft."""
+        cdef const Rows* rows = &self.reference.rows
+        cdef Options options = self.options
+        cdef Py_ssize_t i, n = rank_terms(
+            &self.splits, n_touched, options.top_fraction, CANDIDATES if options.beam else 1, work
         )
+        if options.beam:
+            search_beam(&self.guide.rows, rows.n_rows, &self.splits, &options, label, n, work)
+            if not rows.n_resamples:
+                return
+            # The merge puts the beam's terms, all of them, to the bootstrap test on real rows.
+            n, options.target_stability = work.draft.n_members, 1.0
+            for i in range(n):
+                work.ranked[i].term = work.draft.term[i]
+        merge_rule(rows, &self.splits, &options, label, n, work)
 
     cdef inline void explain_row(
         self, const double* row, const int32_t* leaves, Work* work, RowRecord* out
@@ -49,10 +63,9 @@ cdef class Engine(Holder):
         cdef int32_t observed = 0, label = out.label
         cdef double margin
         cdef Counts counts
-        cdef Py_ssize_t n = keep_paths(trees, &self.weighed.paths, leaves, label, work.kept, &margin)
-        n = sum_shares(trees, &self.weighed.paths, n, label, work)
-        n = rank_terms(splits, n, self.options.top_fraction, 1, work)
-        merge_rule(rows, splits, &self.options, label, n, work)
+        cdef const Paths* paths = &self.weighed.paths
+        cdef Py_ssize_t n_kept = keep_paths(trees, paths, leaves, label, work.kept, &margin)
+        self.search(sum_shares(trees, paths, n_kept, label, work), label, work)
         counts = prune_rule(rows, splits, self.options.tolerance, label, work)
         if rows.outcomes != NULL:
             count_draft(rows, splits, label, work, &observed)

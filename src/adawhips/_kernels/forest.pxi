@@ -20,6 +20,7 @@ cdef class Workspace(Holder):
         work.touched = <int32_t*>self.new(np.int32, longest + 1)
         work.unsorted = <Weighted*>self.new(np.uint8, (longest + 1) * sizeof(Weighted))
         work.ranked = <Weighted*>self.new(np.uint8, longest * sizeof(Weighted))
+        work.trials = <Counts*>self.new(np.uint8, longest * sizeof(Counts))
         work.draft.term = <int32_t*>self.new(np.int32, longest)
         work.draft.condition = <int32_t*>self.new(np.int32, longest)
         work.spaces = <Space*>self.new(np.uint8, longest * sizeof(Space))

@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 cdef enum:
     LANES = 8  # rows walked side by side, so that their loads overlap
     BLOCK = 32  # rows that visit a tree while it is in the first-level cache
+    LONGEST = 6  # terms in a rule that the beam finds
     BUCKETS = 256  # of the partial sort
 
 # Bits of Splits.flags and of TermRecord.flags.
@@ -126,6 +127,7 @@ cdef struct Work:
     int32_t* touched
     Weighted* unsorted
     Weighted* ranked
+    Counts* trials
     Draft draft
     Space* spaces
     uint8_t* condition_flags

@@ -1,0 +1,189 @@
+# The beam search: the same weighted terms, for the best balance of stability, coverage and length.
+# docs/beam.md gives the objective, and how its constants were chosen.
+
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.stdint cimport int32_t, uint64_t
+
+from .bitset cimport count, flip_of, left_mask, reserve_masks, stability, store_and
+from .merge cimport add_term, same_condition
+from .types cimport LONGEST, Counts, Options, Rows, Splits, Work
+
+
+cdef enum:
+    WIDTH = 6  # partial rules kept at each length
+    CANDIDATES = 100  # the fewest ranked terms that a rule may start with, or swap in
+    EXTENSIONS = 56  # how many of them a partial rule is extended with
+    TERMS_PER_POINT = 140  # a condition must add one over this to the merit
+
+cdef struct Partial:
+    double promise
+    Counts counts
+    const uint64_t* mask  # until the rule is settled, that of the rule without its last term
+    int32_t n_terms, n_conditions
+    int32_t terms[LONGEST]
+
+cdef struct Search:
+    const Rows* rows
+    const Splits* splits
+    const Options* options
+    Work* work
+    uint64_t* scratch
+    int32_t label
+    double prior, worth_of_row
+    double real_share, damping  # made-up rows must not make a narrow rule look better founded
+    Partial best
+    double best_merit
+
+
+cdef inline double hope(
+    const Search* search, double stability, double m, int32_t n_conditions
+) noexcept nogil:
+    """The merit before doubt. Stability counts double until it reaches the target."""
+    cdef double gap = search.options.target_stability - stability
+    cdef double length = n_conditions * (1.0 / TERMS_PER_POINT)
+    return stability - (gap + fabs(gap)) * 0.5 + search.worth_of_row * m - length
+
+
+cdef inline void consider(Search* search, const Partial* rule) noexcept nogil:
+    cdef double m = rule.counts.m, s = rule.counts.n / (m + search.damping)
+    cdef double standard_error = sqrt(s * (1 - s) / (m * search.real_share + 2))
+    cdef double merit = hope(search, s, m, rule.n_conditions) - standard_error
+    if merit > search.best_merit:
+        search.best, search.best_merit = rule[0], merit
+
+
+cdef inline bint can_improve(const Search* search, const Partial* rule) noexcept nogil:
+    """At best, further terms would shed every disagreeing row and no other."""
+    cdef double n = rule.counts.n
+    return hope(search, n / (n + search.damping), n, rule.n_conditions) > search.best_merit
+
+
+cdef inline Partial extended(
+    const Search* search, const Partial* rule, int32_t term
+) noexcept nogil:
+    cdef Partial longer = rule[0]
+    cdef bint is_new = True
+    cdef Py_ssize_t i
+    for i in range(rule.n_terms):
+        is_new &= not same_condition(search.splits, rule.terms[i], term)
+    longer.terms[rule.n_terms] = term
+    longer.n_terms += 1
+    longer.n_conditions += is_new
+    return longer
+
+
+cdef inline void settle(const Search* search, Partial* rule, uint64_t* out) noexcept nogil:
+    cdef int32_t term = rule.terms[rule.n_terms - 1]
+    cdef const uint64_t* mask = left_mask(search.rows, search.splits, term, search.scratch)
+    store_and(out, rule.mask, mask, flip_of(term), search.rows.words)
+    rule.mask = out
+
+
+cdef inline Py_ssize_t admit(Partial* beam, Py_ssize_t size, const Partial* rule) noexcept nogil:
+    """Insert by promise. Equal counts nearly always mean the same rows, reached another way."""
+    cdef Py_ssize_t i
+    for i in range(size):
+        if beam[i].counts.m == rule.counts.m and beam[i].counts.n == rule.counts.n:
+            return size
+    i = min(size, WIDTH - 1)
+    size = i + 1
+    while i and beam[i - 1].promise < rule.promise:
+        beam[i] = beam[i - 1]
+        i -= 1
+    beam[i] = rule[0]
+    return size
+
+
+cdef inline Py_ssize_t extend(
+    Search* search, const Partial* rule, Py_ssize_t n_ranked, Partial* beam, Py_ssize_t size
+) noexcept nogil:
+    """Try each ranked term on a rule, for the best rule so far and for the next beam, if any."""
+    cdef const Rows* rows = search.rows
+    cdef Work* work = search.work
+    cdef const uint64_t* mask
+    cdef Py_ssize_t i
+    cdef int32_t term
+    cdef Counts counts
+    cdef Partial longer
+    cdef double s, promise, least = INFINITY if beam == NULL else -INFINITY
+    cdef double own = stability(rule.counts, rows) if rule.n_terms else -1.0
+    for i in range(n_ranked):
+        term = work.ranked[i].term
+        mask = left_mask(rows, search.splits, term, search.scratch)
+        work.trials[i] = count(rows, search.label, rule.mask, mask, flip_of(term))
+    for i in range(n_ranked):
+        counts = work.trials[i]
+        s = stability(counts, rows)
+        promise = sqrt(counts.n) * (s - search.prior)
+        if size == WIDTH:
+            least = beam[WIDTH - 1].promise
+        # One branch, on cheap bounds, is all that most terms get.
+        if not (s > own) & (
+            (promise > least) | (hope(search, s, counts.m, rule.n_conditions) > search.best_merit)
+        ):
+            continue
+        longer = extended(search, rule, work.ranked[i].term)
+        longer.counts, longer.promise = counts, promise
+        if longer.n_conditions <= search.options.max_terms:
+            consider(search, &longer)
+            if promise > least and can_improve(search, &longer):
+                size = admit(beam, size, &longer)
+    return size
+
+
+cdef inline void polish(
+    Search* search, const Partial* empty, Py_ssize_t n_ranked, uint64_t* out
+) noexcept nogil:
+    """Drop or swap one term of the best rule at a time, for as long as that helps."""
+    cdef Partial rest
+    cdef Py_ssize_t i, turn = 0
+    cdef double before
+    while turn < search.best.n_terms > 1:
+        rest, before = empty[0], search.best_merit
+        for i in range(search.best.n_terms):
+            if i != turn:
+                rest = extended(search, &rest, search.best.terms[i])
+                settle(search, &rest, out)
+        rest.counts = count(search.rows, search.label, rest.mask, rest.mask, 0)
+        consider(search, &rest)
+        extend(search, &rest, n_ranked, NULL, 0)
+        turn = 0 if search.best_merit > before else turn + 1
+
+
+cdef inline void search_beam(
+    const Rows* rows, Py_ssize_t n_real, const Splits* splits, const Options* options,
+    int32_t label, Py_ssize_t n_ranked, Work* work,
+) noexcept nogil:
+    """Leave the best rule found in work.draft. `rows` may hold made-up rows beside the real."""
+    cdef Partial beams[2][WIDTH]
+    cdef Partial empty
+    cdef Search search
+    cdef Partial* rule
+    cdef Py_ssize_t i, side, length, n_next, size = 1, n_tried = n_ranked
+    work.draft.n_members = work.draft.n_conditions = 0
+    search.scratch = reserve_masks(work, (2 * WIDTH + 1) * rows.words)
+    if search.scratch == NULL:
+        return
+    empty.mask, empty.n_terms, empty.n_conditions = rows.valid, 0, 0
+    empty.counts = count(rows, label, rows.valid, rows.valid, 0)
+    search.rows, search.splits, search.options = rows, splits, options
+    search.work, search.label = work, label
+    search.prior = (empty.counts.n + 1.0) / (rows.n_rows + rows.n_classes)
+    search.worth_of_row = options.coverage_weight / rows.n_rows
+    search.real_share = <double>n_real / rows.n_rows
+    search.damping = rows.n_classes / search.real_share
+    search.best = beams[0][0] = empty
+    search.best_merit = -INFINITY
+    for length in range(LONGEST):
+        side, n_next = length & 1, 0
+        for i in range(size):
+            rule = &beams[side][i]
+            if length:
+                if not can_improve(&search, rule):
+                    continue
+                settle(&search, rule, search.scratch + (1 + side * WIDTH + i) * rows.words)
+            n_next = extend(&search, rule, n_tried, beams[1 - side], n_next)
+        size, n_tried = n_next, min(n_ranked, EXTENSIONS)
+    polish(&search, &empty, n_ranked, search.scratch + rows.words)
+    for i in range(search.best.n_terms):
+        add_term(splits, &work.draft, search.best.terms[i])
