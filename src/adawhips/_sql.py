@@ -72,8 +72,9 @@ def _level(level: Level) -> str:
 def _number(value: float) -> str:
     """An expression that both databases evaluate to exactly this float64.
 
-    Neither always rounds a decimal literal to the nearest float. A literal stands only where it is
-    short and well clear of halfway between two floats; any other number is built from integers.
+    SQLite can round a literal to the wrong float, and DuckDB reads it as a DECIMAL first. So one
+    stands only if it is short and well clear of halfway between two floats; any other number is
+    built from integers.
     """
     if value.is_integer() and abs(value) <= _EXACT:
         return str(int(value))
