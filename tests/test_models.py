@@ -263,13 +263,6 @@ def test_lightgbm_numbers_near_zero(zero_as_missing, table):
         check(model, table(np.where(X == 0, value, X)), reading, trusted=0.5)
 
 
-def test_lightgbm_casts_an_integer_matrix_to_float32():
-    X = 2**26 + np.arange(400)[:, None] % 40
-    model = lightgbm().fit(X.astype(float), X[:, 0] % 40 > 13)
-    assert (model.predict(X) != model.predict(X.astype(float))).any()
-    check(model, X, trusted=0.5)
-
-
 @pytest.mark.parametrize("name", ["samme", "samme.r", "gradient", "forest", "xgboost", "lightgbm"])
 def test_sparse_rows(name):
     X, y = numbers(3)

@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._ensemble import Column, Ensemble, Reading, Tree
 from .._source import Source, plain
-from ._common import LeftSets, class_offset, float32_cuts, set_bits
+from ._common import LeftSets, class_offset, set_bits
 from ._inputs import Feed, Labeller, declared_categories, holds_codes, whole_numbers
 
 _ZERO = float(np.float32(1e-35))  # LightGBM takes any magnitude up to this for 0
@@ -73,10 +73,12 @@ def _read(booster: Any, feed: Feed, labeller: Labeller, classes: Any = None) -> 
         left_sets=list(left_sets),
     )
     zero_is_missing = np.concatenate([flags for _, flags in parts])
+    for j in np.unique(ensemble.feature[zero_is_missing & (ensemble.left_set < 0)]):
+        columns[j] = replace(columns[j], marker=0.0, doubt=((-_ZERO, _ZERO),))
     slope = re.search(r"sigmoid:(\S+)", objective)
     ensemble = replace(
         ensemble,
-        columns=_with_doubts(ensemble, zero_is_missing),
+        columns=tuple(columns),
         marker_left=np.where(zero_is_missing, ensemble.missing_left, ensemble.cut >= 0),
         tie_band=ensemble.tie_band / min(float(slope[1]) if slope else 1.0, 1.0),
     )
@@ -193,17 +195,3 @@ def _tree(
         left_set=padded(left_set, -1),
     )
     return nodes, padded(zero_is_missing, False)
-
-
-def _with_doubts(ensemble: Ensemble, zero_is_missing: NDArray[np.bool_]) -> tuple[Column, ...]:
-    columns = list(ensemble.columns)
-    numeric = ensemble.left_set < 0
-    for j in np.unique(ensemble.feature[zero_is_missing & numeric]):
-        columns[j] = replace(columns[j], marker=0.0, doubt=((-_ZERO, _ZERO),))
-    # An integer matrix is cast to float32, which can carry a large number across a cut.
-    large = numeric & (np.abs(ensemble.cut) >= 2**24) & (np.abs(ensemble.cut) < 2**64)
-    for j in np.unique(ensemble.feature[large]):
-        cuts = np.unique(ensemble.cut[large & (ensemble.feature == j)])
-        spans = np.sort([cuts, float32_cuts(cuts)], axis=0).T.tolist()
-        columns[j] = replace(columns[j], doubt=(*columns[j].doubt, *map(tuple, spans)))
-    return tuple(columns)
