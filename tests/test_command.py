@@ -49,8 +49,7 @@ def command(saved, tmp_path, monkeypatch, capfd):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(_files, "BLOCK_BYTES", 2048)
-    monkeypatch.setattr(_files, "CHUNK_CELLS", 800)
+    monkeypatch.setattr(_files, "CHUNK_CHARACTERS", 2000)
 
 
 def test_the_output_equals_a_recount(command, saved):

@@ -1,5 +1,6 @@
 """Files as people and spreadsheets save them give the library's rules, or name their fault."""
 
+import csv
 import gzip
 import unicodedata
 from pathlib import Path
@@ -98,8 +99,10 @@ def test_parquet_and_compressed_csv(command, saved):
 
 
 def test_chunks_change_neither_rules_nor_line_numbers(command, saved, monkeypatch):
-    monkeypatch.setattr(_files, "BLOCK_BYTES", 512)
+    monkeypatch.setattr(_files, "CHUNK_CHARACTERS", 1500)
     monkeypatch.setattr(_files, "CHUNK_CELLS", 800)
+    X.to_parquet("in.parquet")
+    assert command.rules(reference="in.parquet") == saved[2]
     text = "Title\n" + CLEAN.replace("\n", "\n  \n\n")
     found = command.output(reference=written(text))
     assert found.rule.tolist() == saved[2]
@@ -160,6 +163,10 @@ def test_a_row_that_the_model_refuses_is_named_by_its_line(command, file, cell, 
     assert "'age'" in message
 
 
+def test_a_reference_that_the_pipeline_refuses_is_named(command):
+    assert "in.csv" in command.error(reference=with_cell("daily dose", "inf", row=0))
+
+
 @pytest.mark.parametrize(("cell", "options"), [("Asia", ()), ("eu", ["--keep-unseen"])])
 def test_a_new_category_goes_to_the_model_with_a_warning(command, saved, cell, options):
     rows = X.assign(region=X.region.where(X.index != 3, cell))
@@ -167,6 +174,25 @@ def test_a_new_category_goes_to_the_model_with_a_warning(command, saved, cell, o
     assert found.rule.tolist() == rules_of(saved[1], X, rows)
     assert command.said.startswith("adawhips: warning: ")
     assert f"'region' holds {cell!r}" in command.said
+
+
+@pytest.mark.parametrize("size", [1, 20, 100, 10_000])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_any_text_survives_any_chunk_boundary(tmp_path, monkeypatch, size, ending):
+    monkeypatch.setattr(_files, "CHUNK_CHARACTERS", size)
+    rng, pieces = np.random.default_rng(size), ["a", "é", ",", '"', " ", "\n", "\r\n", "b" * 5]
+    rows = [["x" + "".join(rng.choice(pieces, rng.integers(4))) for _ in "abc"] for _ in range(150)]
+    path, starts = tmp_path / "in.csv", []
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator=ending).writerows([["a", "b", "c"], *rows])
+    for row in [["header"], *rows]:
+        starts.append((starts or [1])[-1] + 1 + "".join(row).count("\n"))
+    chunks = list(_files.CsvFile(path, "utf-8", lambda row: "a" in row).chunks([0, 1, 2]))
+    columns = [
+        [cell for chunk in chunks for cell in chunk.columns[j].to_pylist()] for j in range(3)
+    ]
+    assert columns == [list(column) for column in zip(*rows, strict=True)]
+    assert [line for chunk in chunks for line in chunk.places] == starts[:-1]
 
 
 def read_numbers(cells, separator, stated=None):

@@ -66,16 +66,17 @@ def _parts(explainer: AdaWHIPS, reader: Reader, data: File, id_name: str | None)
 
 @contextmanager
 def _in_file_terms(tables: dict[str, Rows]) -> Iterator[None]:
-    """The explainer names a row that the model refuses by position; a user needs file and line."""
+    """The explainer names what the model refuses by position; a user needs the file and line."""
     try:
         yield
     except ValueError as error:
-        found = re.search(r"\b(X|X_holdout): row (\d+) \(counting from 0\)", str(error))
-        if found is None:
+        pattern = r"(?<=refuses |rows of )(X|X_holdout)\b(: row (\d+) \(counting from 0\))?"
+        if (found := re.search(pattern, str(error))) is None:
             raise
         file, _, places, _ = tables[found[1]]
-        where = f"{file.path}: {file.unit} {places[int(found[2])]}"
-        raise ValueError(str(error).replace(found[0], where, 1)) from error
+        line = f": {file.unit} {places[int(found[3])]}" if found[2] else ""
+        message = f"{found.string[: found.start()]}{file.path}{line}{found.string[found.end() :]}"
+        raise ValueError(message) from error
 
 
 def _with_progress(chunks: Iterator[Rows], data: File) -> Iterator[Rows]:

@@ -9,9 +9,9 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,11 +23,13 @@ from .._source import _some
 
 SEPARATORS = ",;\t|"
 HEADER_LINES = 100  # the header is among a file's first lines
-BLOCK_BYTES = 2**20  # what pyarrow parses at a time, and so the longest row
-CHUNK_CELLS = 2**20
+CHUNK_CHARACTERS = 2**22  # of a CSV file
+CHUNK_CELLS = 2**20  # of a Parquet file
 
 # Scores a row as the header; the first row with the best score is taken.
 Fitness = Callable[[list[str]], int]
+# Some lines' columns, the line among them on which each row starts, and the lines used up.
+Parsed = tuple[list[pa.Array], NDArray[np.int64], int]
 
 
 class Chunk(NamedTuple):
@@ -129,9 +131,8 @@ class CsvFile(File):
     def __init__(self, path: Path, encoding: str, fitness: Fitness) -> None:
         super().__init__(path)
         self._encoding = encoding
-        self._quotes_checked = False
         with self._reading(), self._text() as text:
-            lines = list(islice(iter(lambda: text.readline(BLOCK_BYTES), ""), HEADER_LINES + 1))
+            lines = list(islice(text, HEADER_LINES))
         if not any(line.strip() for line in lines):
             raise ValueError(f"{path} is empty; expected a header and rows.")
         rows = [row for separator in SEPARATORS for row in _rows(lines, separator)]
@@ -139,7 +140,6 @@ class CsvFile(File):
         if best is None:
             raise ValueError(f"{path} has no header that can be read; expected a CSV file.")
         self.header, self._header_line, self.separator = best
-        self._has_rows = len(lines) > self._header_line
 
     def _text(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(pa.input_stream(self.path), self._encoding, newline="")
@@ -161,116 +161,86 @@ class CsvFile(File):
             return sum(1 for _ in text) - self._header_line
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        # Blocks are small because pyarrow reads dozens ahead; they are joined to spread overheads.
-        tables, places, n_rows = [], [], 0
-        for block, lines in self._blocks() if self._has_rows else ():
-            tables.append([block.column(position) for position in positions])
-            places.append(lines)
-            n_rows += len(lines)
-            if n_rows * max(len(positions), 16) >= CHUNK_CELLS:
-                yield _joined(tables, places)
-                tables, places, n_rows = [], [], 0
-        if n_rows:
-            yield _joined(tables, places)
+        # pyarrow's own streaming reader decodes on a background thread, which can hang the exit.
+        with self._reading(), self._text() as text:
+            done = len(list(islice(text, self._header_line)))
+            while lines := text.readlines(CHUNK_CHARACTERS):
+                columns, places, n_lines = self._regular(lines) or self._irregular(
+                    lines, text, done
+                )
+                keep = ~_empty_rows(columns)
+                wanted = [columns[position] for position in positions]
+                if keep.any():
+                    kept = wanted if keep.all() else [column.filter(keep) for column in wanted]
+                    yield Chunk(kept, places[keep] + done)
+                done += n_lines
 
-    def _blocks(self) -> Iterator[tuple[pa.RecordBatch, NDArray[np.int64]]]:
-        """The rows that are not empty, with their lines."""
+    def _regular(self, lines: list[str]) -> Parsed | None:
+        """Parse quickly, if every line is one whole row."""
         names = [str(position) for position in range(len(self.header))]
-        skipped: list[int] = []
-        ragged: list[Any] = []
+        data = pa.array(["".join(lines)], pa.large_string()).buffers()[2]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(use_threads=False, column_names=names),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        # A quote that is open at the end holds the last line break.
+        if len(table) != len(lines) or (table.columns[-1][-1].as_py() or "").endswith(("\r", "\n")):
+            return None
+        columns = [column.combine_chunks() for column in table.columns]
+        return columns, np.arange(len(lines)) + 1, len(lines)
 
-        def odd_row(row: Any) -> str:
-            if row.text.replace(self.separator, "").strip():
-                ragged.append(row)
-                return "error"
-            skipped.append(row.number)
-            return "skip"
+    def _irregular(self, lines: list[str], rest: Iterator[str], done: int) -> Parsed:
+        """Parse row by row, and on into `rest` if the last cell goes on.
 
-        line = self._header_line + 1
-        with self._reading():
+        pyarrow would let a quote that is never closed swallow the rows after it.
+        """
+        reader = csv.reader(chain(lines, rest), delimiter=self.separator, strict=True)
+        rows, places, width = [], [], len(self.header)
+        while (line := reader.line_num + 1) <= len(lines):
+            where = f"{self.path}, line {done + line},"
             try:
-                for block in pyarrow.csv.open_csv(
-                    self.path,
-                    pyarrow.csv.ReadOptions(
-                        use_threads=False,  # with threads, a row's number is unknown
-                        block_size=BLOCK_BYTES,
-                        skip_rows=self._header_line,
-                        column_names=names,
-                        encoding=self._encoding,
-                    ),
-                    pyarrow.csv.ParseOptions(
-                        delimiter=self.separator,
-                        newlines_in_values=True,
-                        ignore_empty_lines=False,  # so that they are counted
-                        invalid_row_handler=odd_row,
-                    ),
-                    pyarrow.csv.ConvertOptions(
-                        column_types=dict.fromkeys(names, pa.string()),
-                        null_values=[""],
-                        strings_can_be_null=True,
-                    ),
-                ):
-                    if not len(block):
-                        continue
-                    if any(map(_has_line_break, block.columns)):
-                        self._check_quotes()
-                    lines = np.arange(line, line + len(block) + len(skipped))
-                    lines = lines[~np.isin(lines, skipped)][: len(block)]
-                    line = int(lines[-1]) + 1
-                    skipped[:] = [number for number in skipped if number >= line]
-                    empty = _empty_rows(block)
-                    yield (block.filter(~empty), lines[~empty]) if empty.any() else (block, lines)
-            except pa.ArrowInvalid:
-                if not ragged or "\n" in ragged[0].text:
-                    self._check_quotes()
-                if not ragged:
-                    raise
-                raise ValueError(
-                    f"{self.path}, line {ragged[0].number}, has {ragged[0].actual_columns} cells "
-                    f"({ragged[0].text[:40]!r}), but the header has {len(names)}. Complete or "
-                    f"remove the line, and put quotes around cells that hold {self.separator!r}."
-                ) from None
-
-    def _check_quotes(self) -> None:
-        """pyarrow lets a quote that is never closed swallow the rows after it. `csv` does not."""
-        if self._quotes_checked:
-            return
-        self._quotes_checked = True
-        with self._text() as text:
-            body = islice(text, self._header_line, None)
-            reader, done = csv.reader(body, delimiter=self.separator, strict=True), 0
-            try:
-                for _ in reader:
-                    done = reader.line_num
+                row = next(reader)
             except csv.Error as error:
                 raise ValueError(
-                    f"{self.path}, line {self._header_line + done + 1}, has a quote that is not "
-                    f"closed at the end of its cell ({error}). Close it or remove it."
+                    f"{where} has a quote that is not closed at the end of its cell ({error}). "
+                    "Close it or remove it."
                 ) from None
+            if len(row) == width:
+                rows.append(row)
+                places.append(line)
+            elif "".join(row).strip():
+                raise ValueError(
+                    f"{where} has {len(row)} cells ({lines[line - 1].strip()[:40]!r}), but the "
+                    f"header has {width}. Correct or remove the line, and put "
+                    f"quotes around cells that hold {self.separator!r}."
+                )
+        columns = [pa.array([row[j] or None for row in rows], pa.string()) for j in range(width)]
+        return columns, np.array(places, dtype=np.int64), reader.line_num
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[tuple[list[str], int, str]]:
     """Each row that could be the header, with its last line and the separator."""
-    reader = csv.reader(lines[:HEADER_LINES], delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         yield from ((row, reader.line_num, separator) for row in reader if any(row))
     except csv.Error:  # under the wrong separator, a wide row is one overlong cell
         return
 
 
-def _joined(tables: list[list[pa.Array]], places: list[NDArray[np.int64]]) -> Chunk:
-    columns = [pa.concat_arrays(parts) for parts in zip(*tables, strict=True)]
-    return Chunk(columns, np.concatenate(places))
-
-
-def _has_line_break(column: pa.Array) -> bool:
-    text = bytes(column.buffers()[2] or b"")  # all the cells at once
-    return b"\n" in text or b"\r" in text
-
-
-def _empty_rows(block: pa.RecordBatch) -> NDArray[np.bool_]:
-    empty = np.ones(len(block), dtype=bool)
-    for column in block.columns:
+def _empty_rows(columns: list[pa.Array]) -> NDArray[np.bool_]:
+    empty = np.ones(len(columns[0]), dtype=bool)
+    for column in columns:
         empty &= pc.utf8_is_space(column).fill_null(True).to_numpy(zero_copy_only=False)
         if not empty.any():
             break
