@@ -206,13 +206,24 @@ class Schema:
                 frame = frame.astype({frame.columns[at]: dtype if known else "category"})
         return Source(frame)
 
-    def arithmetic(self, source: Source) -> list[str]:
-        """The dtypes of the numeric columns, as far as they can change a scaler's result."""
+    def dtypes(self, source: Source) -> list[str]:
+        """The dtype of each of the model's columns, told apart as far as a transformer can."""
+        where = self._match(source) or range(source.n_columns)
+        if source.is_pandas:  # with their case: Float32 is not computed as float32
+            dtypes = source.native.dtypes.tolist()
+            text = {dtype: f"pandas {dtype}" for dtype in set(dtypes)}
+            return [text[dtypes[at]] for at in where]
+        found = source.dtypes()
+        return [found[at] for at in where]
+
+    def arithmetic(self, source: Source) -> tuple[bool, list[str]]:
+        """All about a table's kind that can change the last bits of a scaler's result."""
         if isinstance(source, NamedRow):  # it has lost its dtypes, and is given the reference's
             source = Source(self.template)
-        dtypes, where = source.dtypes(), self._match(source) or range(source.n_columns)
-        found = [dtypes[where[at]] for at in self.numeric]
-        return [dtype if dtype.endswith(("t8", "t16", "float32")) else "wide" for dtype in found]
+        dtypes = self.dtypes(source)
+        found = [dtypes[at].removeprefix("pandas ") for at in self.numeric]
+        narrow = ("t8", "t16", "loat32", "bool")
+        return source.is_sparse, [dtype if dtype.endswith(narrow) else "wide" for dtype in found]
 
 
 def _row_values(source: Source, where: list[int] | None) -> NDArray[Any]:

@@ -34,6 +34,7 @@ class Labeller:
         self._doubt = [(at, column) for at, column in enumerate(ensemble.columns) if column.doubt]
         template = Source(schema.template)
         self._sparse = template.is_sparse
+        self._dtypes = schema.dtypes(template) if reading.dtype_bound else []
         self._arithmetic = schema.arithmetic(template) if reading.dtype_bound else None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -76,6 +77,8 @@ class Labeller:
             values = table.column(position)
             for low, high in column.doubt:
                 flagged |= (values >= low) & (values <= high) & (values != column.marker)
+        if self.reading.dtype_bound:
+            flagged |= self._respelled_gaps(source, table)
         X = source.native
         if source.is_sparse:
             if self.reading.absent_is_missing:  # a stored zero is not absent
@@ -85,6 +88,20 @@ class Labeller:
         ):
             flagged |= ((X > 2**24) | (X < -(2**24))).any(axis=1)  # LightGBM rounds these
         return np.flatnonzero(flagged)
+
+    def _respelled_gaps(self, source: Source, table: Table) -> NDArray[np.bool_]:
+        """Rows whose missing category may not be spelled as the reference's are.
+
+        scikit-learn takes NaN, None and NA for three different values.
+        """
+        found = np.zeros(len(table), dtype=np.bool_)
+        dtypes = None if isinstance(source, NamedRow) else self.schema.dtypes(source)
+        for at in table.levels:
+            if self.schema.columns[at].levels and (
+                dtypes is None or dtypes[at] != self._dtypes[at]
+            ):
+                found |= np.isnan(table.column(at))
+        return found
 
     def ask_model(self, source: Source, table: Table, rows: NDArray[np.intp] | None) -> Labels:
         """The labels that the model's own `predict` gives some rows, or all."""

@@ -46,6 +46,8 @@ class Explanations(Sequence[Explanation]):
     explains, for `summary`, and none of the reference rows.
     """
 
+    index: Any  # the frame's own, or the rows' positions; as in pandas, not Sequence's method
+
     def __init__(
         self,
         records: Records,
@@ -57,7 +59,7 @@ class Explanations(Sequence[Explanation]):
     ) -> None:
         self._records, self._context, self._table, self._frame = records, context, table, frame
         self._n_jobs = n_jobs
-        self.index = index  # the frame's own, or the rows' positions
+        self.index = index
 
     def __len__(self) -> int:
         return len(self._records.rows)
@@ -290,7 +292,7 @@ class Explanations(Sequence[Explanation]):
         """A row for each explanation: in the explained frame's own library, or else in pandas."""
         columns = self.to_columns()
         if self._frame is None or (source := Source(self._frame)).is_pandas:
-            return require("pandas", "cli").DataFrame(columns, index=self.index, copy=False)
+            return require("pandas", "frames").DataFrame(columns, index=self.index, copy=False)
         lists = {name: v.tolist() if v.dtype == object else v for name, v in columns.items()}
         return nw.from_dict(lists, backend=source.frame.implementation).to_native()
 
