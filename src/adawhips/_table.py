@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -40,13 +40,23 @@ class Table:
     def take(self, rows: slice | NDArray[Any]) -> Table:
         return replace(self, matrix=self.matrix[rows])
 
-    def equals(self, other: Table) -> bool:
-        """Whether the same numbers and known levels stand in the same places."""
+    def row_keys(self, labels: NDArray[Any]) -> NDArray[np.uint64]:
+        """A 64-bit hash of each labelled row, equal for rows that a float32 cast makes equal."""
+        factors = np.random.default_rng(0).integers(2**63, size=self.matrix.shape[1], dtype="u8")
+        keys = labels.astype(np.uint64)
+        for rows, part in self._pieces():
+            with np.errstate(over="ignore"):
+                cells = np.nan_to_num(part.astype(np.float32), nan=-np.inf) + np.float32(0)
+            for position, levels in self.levels.items():  # an unseen level's code is not fixed
+                hashes = np.array([hash(level) % 2**24 for level in levels] + [-1])
+                cells[:, position] = hashes[np.nan_to_num(part[:, position], nan=-1).astype(int)]
+            keys[rows] += cells.view(np.uint32) @ (2 * factors + 1)
+        return keys
+
+    def _pieces(self) -> Iterator[tuple[slice, NDArray[Any]]]:
         step = max(2**20 // max(self.matrix.shape[1], 1), 1)
-        return len(self) == len(other) and all(
-            np.array_equal(*(t.dense(slice(at, at + step)) for t in (self, other)), equal_nan=True)
-            for at in range(0, len(self), step)
-        )
+        for start in range(0, len(self), step):
+            yield slice(start, start + step), self.dense(slice(start, start + step))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"matrix": self.matrix, "levels": self.levels}
@@ -72,9 +82,7 @@ class Table:
     def columns_with(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which columns hold their entry of `values`, where NaN stands for a missing value."""
         found = np.zeros(len(values), dtype=np.bool_)
-        step = max(2**20 // max(len(values), 1), 1)
-        for start in range(0, len(self), step):
-            part = self.dense(slice(start, start + step))
+        for _, part in self._pieces():
             hits = np.isnan(part) if np.isnan(values).all() else part == values
             if hits.any():
                 found |= hits.any(axis=0)

@@ -221,7 +221,7 @@ class Explanations(Sequence[Explanation]):
     def evaluate(self, X: Any, *, leave_one_out: bool = False) -> Evaluation:
         """Score every rule against the model's decisions on the rows of X.
 
-        With `leave_one_out`, the paper's protocol, X must start with the explained rows, and
+        With `leave_one_out`, the paper's protocol, X must hold the explained rows, and
         each rule is scored on all rows but its own.
         """
         labeller, source = self._labeller(), Source(X)
@@ -246,18 +246,12 @@ class Explanations(Sequence[Explanation]):
 
     def _check_own_rows(self, table: Table, labels: NDArray[Any]) -> None:
         assert self._table is not None
-        positions = self.index if self._frame is None or not Source(self._frame).is_pandas else None
-        for rows in (np.arange(len(self)), positions):
-            if rows is not None and (rows < len(table)).all():
-                if (
-                    self._table.equals(table.take(rows))
-                    and (labels[rows] == self.class_index).all()
-                ):
-                    return
-        raise ValueError(
-            f"leave_one_out needs X to start with the {len(self):,} explained rows, in order, but "
-            f"its {len(table):,} rows do not. For other rows, leave the option out."
-        )
+        own, given = self._table.row_keys(self.class_index), table.row_keys(labels)
+        if len(absent := np.flatnonzero(~np.isin(own, given))):
+            raise ValueError(
+                f"leave_one_out needs X to hold the explained rows, but {len(absent):,} of them "
+                f"are not there, the first being row {absent[0]}. For other rows, leave the option out."
+            )
 
     def to_columns(self) -> dict[str, NDArray[Any]]:
         """The columns of `to_frame`, as arrays. Holdout figures come first where there are any."""

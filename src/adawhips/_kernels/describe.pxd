@@ -1,5 +1,6 @@
 # From a finished draft to the records that Terms are made of.
 
+from libc.math cimport isfinite
 from libc.stdint cimport int32_t
 from libc.stdlib cimport realloc
 
@@ -10,13 +11,14 @@ from .types cimport (
 
 
 cdef inline double threshold_for(const Splits* splits, Py_ssize_t split, double x) noexcept nogil:
-    """The split's short threshold, unless the explained value lies between it and the cut."""
+    """The split's short threshold, unless the explained value has a say in it."""
     cdef double below = splits.below[split], above = splits.above[split], cut = splits.cut[split]
+    cdef bint was_bounded = isfinite(above - below)
     if below < x <= cut:
         below = x
     elif cut < x < above:
         above = x
-    if separates(splits.threshold[split], below, above):
+    if was_bounded and separates(splits.threshold[split], below, above):
         return splits.threshold[split]
     return short_threshold(cut, below, above)
 
