@@ -354,6 +354,8 @@ def test_lightgbm_finds_its_categorical_columns():
     with pytest.raises(ValueError, match="3 categorical columns"):
         read_trees(model)  # nothing records where the ordered one was
     check(model, X, read_trees(model, rows=X.iloc[:0, ::-1]))
+    plain = X.astype({"town": object, "ward": int, "grade": object})
+    check(model, X, read_trees(model, rows=plain))
     X = X.drop(columns="grade")
     booster = lgb.Booster(model_str=lightgbm().fit(X, y).booster_.model_to_string())
     for rows in (None, X.astype({"town": object, "ward": int})):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .._extras import require
 from .._source import Source, plain
 
-_NUMERIC = ("float", "int", "uint", "bool")
+NUMERIC = ("float", "int", "uint", "bool")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def holds_codes(source: Source | None) -> bool:
 
 def whole_numbers(source: Source | None, position: int) -> set[int]:
     """The valid category codes found in a numeric column."""
-    if source is None or not source.dtypes()[position].startswith(_NUMERIC):
+    if source is None or not source.dtypes()[position].startswith(NUMERIC):
         return set()
     found = np.unique(source.numbers(position))
     return set(map(int, found[(found >= 0) & (found < 2**24) & (found == np.floor(found))]))
@@ -84,7 +84,7 @@ class Labeller:
     def _readable(self, source: Source) -> Any:
         """The table itself where the library can read it, else the same values in one it can."""
         ready = all(
-            dtype.startswith(("categor", "enum") if j in self.categories else _NUMERIC)
+            dtype.startswith(("categor", "enum") if j in self.categories else NUMERIC)
             for j, dtype in enumerate(source.dtypes())
         )
         if ready and (

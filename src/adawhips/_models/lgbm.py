@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from .._ensemble import Column, Ensemble, Reading, Tree
 from .._source import Source, plain
 from ._common import LeftSets, class_offset, set_bits
-from ._inputs import Feed, Labeller, declared_categories, holds_codes, whole_numbers
+from ._inputs import NUMERIC, Feed, Labeller, declared_categories, holds_codes, whole_numbers
 
 _ZERO = float(np.float32(1e-35))  # LightGBM takes any magnitude up to this for 0
 _CLASSIFIERS = ("binary", "cross_entropy", "multiclass", "multiclassova")
@@ -123,14 +123,15 @@ def _categories(
     """The names by code of pandas' categorical columns, which LightGBM keeps without positions."""
     if not stored or holds_codes(source):
         return {}
-    candidates = [list(declared_categories(source))]
-    if listed := re.search(r"^\[categorical_feature: ([\d,]+)\]", settings, re.MULTILINE):
-        candidates.append(sorted(map(int, listed[1].split(","))))
-    if source is not None:
-        candidates.insert(1, np.flatnonzero(source.dtypes_are_text).tolist())
-    for positions in candidates:
+    declared = set(declared_categories(source))
+    dtypes = source.dtypes() if source is not None and source.names is not None else []
+    text = declared | {j for j, dtype in enumerate(dtypes) if not dtype.startswith(NUMERIC)}
+    # The settings list the columns split by category, which leaves out the ordered ones.
+    listed = re.search(r"^\[categorical_feature: ([\d,]+)\]", settings, re.MULTILINE)
+    unordered = set(map(int, listed[1].split(","))) if listed else set()
+    for positions in (declared, text, text | unordered, unordered):
         if len(positions) == len(stored):
-            return dict(zip(positions, stored, strict=True))
+            return dict(zip(sorted(positions), stored, strict=True))
     raise ValueError(
         f"The LightGBM model was fitted with {len(stored)} categorical columns, but does not "
         "record which. Pass reference rows in which just those columns have dtype 'category'."
