@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
-from adawhips.reference import ReferenceAdaWHIPS
 from scipy import sparse
 from sklearn import ensemble as sk
 from sklearn.base import clone
@@ -30,6 +29,7 @@ from small_models import (
 
 from adawhips import AdaWHIPS, Explanation, Explanations, Rule, SAMMERClassifier
 from adawhips._models import read_trees
+from adawhips.reference import ReferenceAdaWHIPS
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names.*LGBM")
 
