@@ -31,9 +31,16 @@ py.extension_module(
   subdir: 'adawhips',
 )
 
+# install_subdir takes no patterns, and a working tree may hold bytecode and old builds.
+leftovers = run_command(
+  py, '-c',
+  'import glob, sys; [print(*glob.glob(p, root_dir=sys.argv[1], recursive=True)) for p in sys.argv[2:]]',
+  meson.project_source_root() / 'src/adawhips', '**/__pycache__', '*.so', '*.pyd',
+  check: true,
+).stdout().split()
 install_subdir(
   'src/adawhips',
   install_dir: py.get_install_dir(),
-  exclude_directories: ['_kernels'],
-  exclude_files: ['_core.pyx'],
+  exclude_directories: ['_kernels'] + leftovers,
+  exclude_files: ['_core.pyx'] + leftovers,
 )
