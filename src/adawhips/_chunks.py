@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import sys
 import time
@@ -40,6 +41,18 @@ def _n_cores() -> int:
     return cpu_count()
 
 
+def address_space_left() -> float:
+    """What `ulimit -v` still allows, in bytes."""
+    if sys.platform != "linux":
+        return math.inf
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if limit == resource.RLIM_INFINITY:
+        return math.inf
+    return limit - int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+
+
 def n_threads(n_jobs: Any) -> int:
     """The threads to use now. As in scikit-learn, -1 is every core and -2 all but one."""
     if n_jobs is None:
@@ -50,7 +63,8 @@ def n_threads(n_jobs: Any) -> int:
         wanted = max(1, _n_cores() + 1 + wanted)
     if not _core.OPENMP or _is_forked(os.getpid()):
         return 1
-    return min(wanted, 4 * _n_cores())  # OpenMP ends the process if it cannot start a thread
+    # OpenMP ends the process if it cannot start a thread, or find room for its stack.
+    return int(max(1, min(wanted, 4 * _n_cores(), address_space_left() / 2**27)))
 
 
 def chunks(

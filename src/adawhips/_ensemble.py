@@ -181,6 +181,8 @@ class Ensemble:
             raise _malformed("the trees do not share out the nodes")
         if n_classes < 1 or self.tree_class.min() < 0 or self.tree_class.max() > n_classes - width:
             raise _malformed("a tree adds to a class that the model does not have")
+        if self.probabilities is not None and not (abs(self.probabilities - 0.5) <= 0.51).all():
+            raise _malformed("a leaf's class fraction is not between 0 and 1")
         finite = np.isfinite(self.values).all() and np.isfinite(self.base).all()
         if not (finite and math.isfinite(self.tie_band)) or np.isnan(self.cut).any():
             raise _malformed("a leaf value or a threshold is not a number")

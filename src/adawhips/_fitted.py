@@ -130,15 +130,7 @@ class Fitted:
     def __reduce__(self) -> tuple[Any, ...]:
         # Only the inputs are saved. The kernels' arrays are made again, from checked trees.
         inputs = self.labeller, self.reference, self.holdout, self.options, self.context.class_names
-        return _restore, (STATE_VERSION, self._checksum(*inputs[:3]), *inputs)
-
-    @staticmethod
-    def _checksum(labeller: Labeller, reference: Sample, holdout: Sample | None) -> str:
-        samples = [sample for sample in (reference, holdout) if sample is not None]
-        return _digest(
-            [_model_fingerprint(labeller.reading.ensemble), *map(_fingerprint_of, samples)]
-            + [part for sample in samples for part in (sample.labels, sample.outcomes)]
-        )
+        return _restore, (STATE_VERSION, _checksum(*inputs), *inputs)
 
     def explain(self, source: Source, table: Table, threads: int, progress: bool | None) -> Records:
         labeller = self.labeller
@@ -174,13 +166,34 @@ class Fitted:
         return Records.concat(parts)
 
 
+def _checksum(
+    labeller: Labeller,
+    reference: Sample,
+    holdout: Sample | None,
+    options: Options,
+    class_names: tuple[str, ...],
+) -> str:
+    reading, schema = labeller.reading, labeller.schema
+    samples = [sample for sample in (reference, holdout) if sample is not None]
+    return _digest(
+        [
+            _model_fingerprint(reading.ensemble),
+            *map(_fingerprint_of, samples),
+            *(part for sample in samples for part in (sample.labels, sample.outcomes)),
+            (reading.ensemble.tie_band, reading.names, schema.names, schema.keys, class_names),
+            (reading.trees_decide, reading.dtype_bound, reading.absent_is_missing),
+            *(sorted(vars(part).items()) for part in (options, *schema.columns)),
+        ]
+    )
+
+
 def _restore(version: int, checksum: str, *inputs: Any) -> Fitted:
     if version != STATE_VERSION:
         raise ValueError(
             f"The explainer was saved in format {version}; this adawhips reads format "
             f"{STATE_VERSION}. Upgrade adawhips."
         )
-    if checksum != Fitted._checksum(*inputs[:3]):
+    if checksum != _checksum(*inputs):
         raise ValueError("The saved explainer is damaged: its checksum differs. Fit it again.")
     return Fitted(*inputs, n_threads(None))  # type: ignore[call-arg]
 

@@ -49,7 +49,8 @@ class Labeller:
         if keys is None and shown is not None and set(shown) <= set(reference.names or ()):
             keys = shown
         n_columns = getattr(model, "n_features_in_", None) if keys is None else len(keys)
-        reference = reference.take(columns=match_columns(reference, keys, n_columns))
+        if reference.names is None or keys is not None:  # else the reader may yet find names
+            reference = reference.take(columns=match_columns(reference, keys, n_columns))
         reading = read_model(model, reference)
         columns, keys = reading.ensemble.columns, keys or reading.names
         reference = reference.take(columns=match_columns(reference, keys, len(columns)))

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
+from ._chunks import address_space_left
 from ._ensemble import Ensemble
 from ._masks import mask_allowance
 from ._options import Options, whole
@@ -38,19 +37,8 @@ def fit_bytes(ensemble: Ensemble, sources: Sequence[Source], options: Options) -
     return int(need)
 
 
-def _address_space_left() -> float:
-    if sys.platform != "linux":
-        return np.inf
-    import resource
-
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    if limit == resource.RLIM_INFINITY:
-        return np.inf
-    return limit - int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-
-
 def check_memory(need: int, memory_limit: int) -> None:
-    limit, left = whole("memory_limit", memory_limit, 1), _address_space_left()
+    limit, left = whole("memory_limit", memory_limit, 1), address_space_left()
     if need > min(limit, left):
         setting = "memory_limit" if limit <= left else "the process's address space (ulimit -v)"
         raise MemoryError(

@@ -71,7 +71,7 @@ cdef inline void label_block(
     cdef Py_ssize_t i
     for i in range(n_rows):
         doubtful[i] = read_row(trees, X, start + i, work.rows + i * trees.n_columns)
-        probe_row(trees, work.rows + i * trees.n_columns, work.probed + i * trees.n_probes)
+        probe_row(trees, work.rows + i * trees.n_columns, work.probed + i)
     walk(trees, work.probed, n_rows, leaves)
     for i in range(n_rows):
         labels[i] = decide(trees, leaves + i * trees.n_trees, work.scores, doubtful + i)

@@ -4,7 +4,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from .types cimport LANES, Matrix, Probe, Trees
+from .types cimport BLOCK, LANES, Matrix, Probe, Trees
 
 
 cdef inline bint read_row(
@@ -35,6 +35,7 @@ cdef inline bint read_row(
 
 
 cdef inline void probe_row(const Trees* trees, const double* row, double* probed) noexcept nogil:
+    """A block's rows lie side by side, so that a lane is a fixed offset."""
     cdef const Probe* probe
     cdef Py_ssize_t p, code
     cdef double x
@@ -42,14 +43,14 @@ cdef inline void probe_row(const Trees* trees, const double* row, double* probed
         probe = trees.probes + p
         x = row[probe.column]
         if x != x:
-            probed[p] = probe.missing
+            probed[p * BLOCK] = probe.missing
         elif probe.lookup >= 0:
             code = <Py_ssize_t>x if 0 <= x < probe.n_levels else probe.n_levels
-            probed[p] = INFINITY if trees.goes_right[probe.lookup + code] else -INFINITY
+            probed[p * BLOCK] = INFINITY if trees.goes_right[probe.lookup + code] else -INFINITY
         elif x == trees.marker[probe.column]:
-            probed[p] = probe.marker
+            probed[p * BLOCK] = probe.marker
         else:
-            probed[p] = x if x > -DBL_MAX else -DBL_MAX  # -inf is the stand-in for "left"
+            probed[p * BLOCK] = x if x > -DBL_MAX else -DBL_MAX  # -inf is the stand-in for "left"
 
 
 cdef inline void walk_lanes(
@@ -59,14 +60,16 @@ cdef inline void walk_lanes(
     cdef const int32_t* children = trees.children
     cdef const int32_t* probe = trees.probe
     cdef const double* cut = trees.cut
+    cdef double x
     cdef Py_ssize_t node[LANES]
-    cdef Py_ssize_t lane, level, at, moving, n_probes = trees.n_probes
+    cdef Py_ssize_t lane, level, at, moving
     for lane in range(lanes):
         node[lane] = trees.starts[tree]
     for level in range(trees.depth[tree]):
         for lane in range(lanes):
             at = node[lane]
-            node[lane] = children[2 * at + (not probed[probe[at] + lane * n_probes] <= cut[at])]
+            x = probed[<Py_ssize_t>probe[at] * BLOCK + lane]
+            node[lane] = children[2 * at + (not x <= cut[at])]
         if level >= 8:  # a lopsided tree is rarely walked to its full depth
             moving = 0
             for lane in range(lanes):
@@ -84,10 +87,10 @@ cdef inline void walk(
     for tree in range(trees.n_trees):
         i = 0
         while i + LANES <= n_rows:
-            walk_lanes(trees, tree, probed + i * trees.n_probes, leaves + i * trees.n_trees, LANES)
+            walk_lanes(trees, tree, probed + i, leaves + i * trees.n_trees, LANES)
             i += LANES
         while i < n_rows:
-            walk_lanes(trees, tree, probed + i * trees.n_probes, leaves + i * trees.n_trees, 1)
+            walk_lanes(trees, tree, probed + i, leaves + i * trees.n_trees, 1)
             i += 1
 
 
@@ -96,25 +99,21 @@ cdef inline int32_t decide(
 ) noexcept nogil:
     """The class with the highest score. A near tie is doubtful."""
     cdef const double* value
-    cdef Py_ssize_t tree, k, best = 0, width = trees.width
-    cdef double first = 0.0, second = 0.0
+    cdef Py_ssize_t tree, k, other, best = 0, width = trees.width
+    cdef double first, second
     for k in range(trees.n_classes):
         scores[k] = trees.base[k]
     if width == 1:
         for tree in range(trees.n_trees):
             scores[trees.tree_class[tree]] += trees.values[leaves[tree]]
-    elif width == 2:  # sums kept in registers
-        for tree in range(trees.n_trees):
-            value = trees.values + 2 * <Py_ssize_t>leaves[tree]
-            first += value[0]
-            second += value[1]
-        scores[0] += first
-        scores[1] += second
     else:
-        for tree in range(trees.n_trees):
-            value = trees.values + width * leaves[tree]
-            for k in range(width):
-                scores[k] += value[k]
+        for k in range(0, width, 2):  # two sums at a time, in registers
+            other, first, second = min(k + 1, width - 1), 0.0, 0.0
+            for tree in range(trees.n_trees):
+                value = trees.values + width * leaves[tree]
+                first += value[k]
+                second += value[other]
+            scores[k], scores[other] = trees.base[k] + first, trees.base[other] + second
     for k in range(trees.n_classes):
         if scores[k] > scores[best]:
             best = k

@@ -60,7 +60,8 @@ cdef inline Py_ssize_t sum_shares(
                 before = sums[term]
                 touched[n_touched] = <int32_t>term
                 n_touched += bits_of(before) >> 63
-                sums[term] = before + (steps[node].score * scale + even)
+                # Without a sign, even a NaN is listed once only.
+                sums[term] = fabs(before + (steps[node].score * scale + even))
                 node = steps[node].parent
     return n_touched
 
