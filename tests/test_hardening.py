@@ -1,0 +1,364 @@
+"""Damage, odd input and a shortage of memory give errors: never a crash, a leak or a wrong rule."""
+
+import contextlib
+import copy
+import gc
+import os
+import pickle
+import subprocess
+import sys
+import textwrap
+import tracemalloc
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from core_cases import assert_recounts, boosted, data
+from scipy import sparse
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+
+import adawhips
+from adawhips import AdaWHIPS, Explanation, Explanations, Rule, Term, _core, _fitted, algorithms
+
+X, y = data(200, 3)
+watches_memory = pytest.mark.skipif(
+    sys.platform != "linux" or "libasan" in os.environ.get("LD_PRELOAD", ""),
+    reason="needs /proc and the ordinary allocator",
+)
+
+
+@pytest.fixture(scope="module")
+def explainer():
+    model = boosted(X, y, n_estimators=8)
+    explainer = AdaWHIPS(model, n_bootstraps=3, class_names=["mild", "moderate", "severe"])
+    return explainer.fit(X[:150], y[:150], X_holdout=X[150:], y_holdout=y[150:])
+
+
+@pytest.fixture
+def no_kernels(monkeypatch):
+    """Fails the test if a loaded explainer gets as far as weighing its paths."""
+    monkeypatch.setattr(_core, "WeighedPaths", lambda *_: pytest.fail("a kernel was reached"))
+
+
+# Saved explainers
+
+
+def stored_bytes(fitted, part):
+    """How a part of the explainer appears in its pickle."""
+    ensemble = fitted.labeller.reading.ensemble
+    owner, _, name = part.partition(".")
+    value = getattr({"trees": ensemble, **vars(fitted)}[owner], name)
+    if isinstance(value, float):
+        return np.array(value, ">f8").tobytes()
+    return getattr(value, "matrix", value).tobytes()
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        *(f"trees.{name}" for name in ("starts", "children", "feature", "cut", "values")),
+        "trees.tie_band",
+        *(f"reference.{name}" for name in ("table", "labels", "outcomes")),
+        *(f"holdout.{name}" for name in ("table", "labels", "outcomes")),
+        *(f"options.{name}" for name in ("target_stability", "top_fraction", "tolerance")),
+    ],
+)
+def test_a_flipped_bit_is_refused(explainer, no_kernels, part):
+    saved, stored = pickle.dumps(explainer._fitted), stored_bytes(explainer._fitted, part)
+    start = saved.index(stored)
+    for bit in np.random.default_rng(0).integers(8 * len(stored), size=25).tolist():
+        damaged = bytearray(saved)
+        damaged[start + bit // 8] ^= 1 << bit % 8
+        with pytest.raises(ValueError, match="damaged"):
+            pickle.loads(damaged)
+
+
+@pytest.mark.parametrize(("name", "other"), [(b"severe", b"sevepe"), (b"\x02x1", b"\x02x9")])
+def test_a_changed_name_is_refused(explainer, no_kernels, name, other):
+    saved = pickle.dumps(explainer._fitted)
+    assert name in saved
+    with pytest.raises(ValueError, match="damaged"):
+        pickle.loads(saved.replace(name, other))
+
+
+def test_a_truncated_file_is_refused(explainer, no_kernels):
+    saved = pickle.dumps(explainer._fitted)
+    for size in range(0, len(saved) - 8, len(saved) // 60):
+        with pytest.raises((pickle.UnpicklingError, EOFError)):
+            pickle.loads(saved[:size])
+
+
+@pytest.mark.parametrize("name", ["table", "labels", "outcomes"])
+def test_a_shortened_array_is_refused(explainer, no_kernels, name):
+    restore, saved = explainer._fitted.__reduce__()
+    whole = explainer._fitted.reference
+    part = whole.table.take(slice(-1)) if name == "table" else getattr(whole, name)[:-1]
+    with pytest.raises(ValueError, match="damaged"):
+        restore(*(replace(whole, **{name: part}) if one is whole else one for one in saved))
+
+
+def test_a_newer_format_is_refused(explainer, no_kernels):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_fitted, "STATE_VERSION", 99)
+        saved = pickle.dumps(explainer)
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
+        pickle.loads(saved)
+
+
+# Malformed models
+
+
+@pytest.fixture(scope="module", params=["SAMME", "SAMME.R", "forest", "gradient"])
+def model(request):
+    if request.param.startswith("SAMME"):
+        return boosted(X, y, request.param, n_estimators=3)
+    family = RandomForestClassifier if request.param == "forest" else GradientBoostingClassifier
+    return family(n_estimators=3, max_depth=3, random_state=0).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("field", "node", "value"),
+    [
+        ("children_left", 0, 0),  # a cycle
+        ("children_right", 1, 0),
+        ("children_left", 0, -1),  # one child only
+        ("children_left", 0, -7),
+        ("children_right", 0, 1),  # two parents
+        ("children_right", 0, 16),  # in the next tree
+        ("children_right", 0, 2**31 - 1),
+        ("children_left", 0, 2**32 + 1),  # right, once cut to 32 bits
+        ("children_left", -1, 1),  # a leaf with a child
+        ("feature", 0, X.shape[1]),
+        ("feature", 0, -2),
+        ("feature", 0, 2**32),
+        ("threshold", 0, np.nan),
+    ],
+)
+def test_malformed_trees_are_refused(model, monkeypatch, field, node, value):
+    model = copy.deepcopy(model)
+    estimator = np.asarray(model.estimators_, dtype=object).flat[0]
+    getattr(estimator.tree_, field)[node] = value
+    monkeypatch.setattr(_core, "Forest", lambda *_: pytest.fail("a kernel was reached"))
+    with pytest.raises(ValueError, match="malformed"):
+        AdaWHIPS(model).fit(X)
+
+
+@pytest.mark.parametrize("weight", [0.0, 5e-324, -1.0, 1e305])
+def test_extreme_tree_weights_give_true_rules(weight):
+    model = boosted(X, y, depth=5, n_estimators=60)
+    model.estimator_weights_[1:] = weight
+    batch, labels = AdaWHIPS(model).fit(X).explain(X), model.predict(X)
+    for row in range(0, len(X), 10):
+        assert_recounts(batch[row], X[row], X, labels)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_leaf_probabilities_that_are_no_numbers_are_refused(value):
+    model = boosted(X, y, "SAMME.R", n_estimators=3)
+    model.estimators_[0].tree_.value[-1] = value
+    with pytest.raises(ValueError, match="malformed"), np.errstate(all="ignore"):
+        AdaWHIPS(model).fit(X)
+
+
+# Memory
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def growth(call, n_calls, measure):
+    def after(count):
+        for i in range(count):
+            call(i)
+        gc.collect()
+        return measure()
+
+    warm = after(n_calls // 10)
+    return after(n_calls) - warm
+
+
+@watches_memory
+def test_ten_thousand_calls_leak_nothing(explainer):
+    def call(i):
+        x = X[i % len(X)]
+        if i % 100 == 0:  # a new engine, whose scratch is C's own memory
+            copy.deepcopy(explainer._fitted).explain(*encoded, 2, False)
+        elif i % 10 == 0:
+            explainer.explain(X[:8]).rule_texts()
+            with contextlib.suppress(ValueError):
+                explainer.explain_instance(x[1:])
+        explainer.explain_instance(x)
+
+    source = adawhips._source.Source(X)
+    encoded = source, explainer._fitted.labeller.schema.encode(source)
+    assert growth(call, 10_000, resident_bytes) < 2**20
+    tracemalloc.start()
+    try:
+        # The smallest object, kept at each call, would come to 32,000 bytes.
+        assert growth(call, 2_000, lambda: tracemalloc.get_traced_memory()[0]) < 24_000
+    finally:
+        tracemalloc.stop()
+
+
+def run_short_of_memory(code):
+    """Run code in a process where `spare(n)` leaves only n MiB of address space."""
+    setup = """
+        import contextlib, resource, numpy as np
+        from core_cases import boosted, data
+        from adawhips import AdaWHIPS
+
+        @contextlib.contextmanager
+        def spare(mebibytes):
+            before = resource.getrlimit(resource.RLIMIT_AS)
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + int(mebibytes * 2**20), before[1]))
+            try:
+                yield
+            except MemoryError as error:
+                print("MemoryError:", error)
+            finally:
+                resource.setrlimit(resource.RLIMIT_AS, before)
+
+        X, y = data()
+        explainer = AdaWHIPS(boosted(X, y), n_jobs=1).fit(X)
+        expected = list(explainer.explain(X))
+    """
+    ending = "assert list(explainer.explain(X)) == expected"
+    return subprocess.check_output(
+        [sys.executable, "-c", textwrap.dedent(setup) + textwrap.dedent(code) + ending],
+        cwd=Path(__file__).parent,
+        # Otherwise glibc serves large requests from what was freed earlier.
+        env=os.environ | {"MALLOC_MMAP_THRESHOLD_": "65536"},
+        text=True,
+        timeout=300,
+    )
+
+
+@watches_memory
+def test_a_shortage_is_a_memory_error_and_loses_nothing():
+    refusal, *failures = run_short_of_memory("""
+        many = np.tile(X, (1000, 1))
+        with spare(30):
+            explainer.fit(many)
+        for mebibytes in (1, 19, 22, 30):
+            with spare(mebibytes):
+                explainer.explain(many)
+
+        # The kernels' own scratch grows with the reference rows.
+        large = AdaWHIPS(explainer.model, n_jobs=1, search="beam").fit(many)
+        with spare(0.3):
+            large.explain_instance(X[0])
+        assert large.explain_instance(X[0]).rule.covers(X[:1])[0]
+    """).splitlines()
+    assert "fit needs about" in refusal
+    assert "ulimit -v" in refusal
+    assert len(failures) == 5
+    assert "No memory is left for the rules" in failures[-1]
+
+
+@watches_memory
+def test_no_room_for_a_thread_does_not_end_the_process():
+    assert "True" in run_short_of_memory("""
+        explainer.n_jobs = 4
+        with spare(4):
+            print(list(explainer.explain(X)) == expected)
+    """)
+
+
+# Odd input
+
+
+def with_wild_index(matrix):
+    matrix.indices[0] = 2**30
+    return matrix
+
+
+ODD = [
+    *(None, True, -1, 0, 2**31, 2**80, np.nan, -np.inf, 1j, "", "\0", "x0 > ", b"\xff", "\ud800"),
+    *(object(), int, ..., slice(5, -900, -1), range(6), {1, 2}, {}, {"x0": [1]}, {0: 1}),
+    *([], [[]], [None] * 6, [[None] * 6], [[1] * 6, [1]], [["a"] * 6], [[10**400] * 6], [2**62]),
+    *(X[:0], X[:, :0], X[:, :5], X[None], X[0], np.array(1.0), np.zeros((0, 0))),
+    *(X[:3].astype(kind) for kind in ("f2", ">f4", ">f8", "g", "c16", "?", "i8", "O", "U9", "S9")),
+    *(np.zeros((3, 6), kind) for kind in ("M8[s]", "m8[s]", "V8", "f8,i4", "u8")),
+    *(np.full((3, 6), value) for value in (np.nan, np.inf, 1e308, -5e-324)),
+    np.frombuffer(bytes(145), offset=1).reshape(3, 6),  # misaligned
+    np.broadcast_to(1.0, (3, 6)),
+    np.ma.masked_all((3, 6)),
+    X[::-70, ::-1],
+    *(sparse.csr_array(X[:3]).asformat(kind) for kind in ("coo", "lil", "dok", "dia", "bsr")),
+    *(with_wild_index(kind(X[:3])) for kind in (sparse.csr_array, sparse.csc_matrix)),
+    *(pd.DataFrame(), pd.DataFrame(X[:3], columns=["a"] * 6), pd.DataFrame([[[1]] * 6])),
+    *(pd.Series(dtype=float), pd.Series([pd.NA] * 6)),
+    *(Rule(()), "x0 > 1 AND x0 <= 0", "x0 is missing", "x0 in ('a')", "other > 1"),
+]
+OPTIONS = [name for name in vars(AdaWHIPS(None)) if name not in ("model", "_state")]
+# Each is called with a fitted explainer, a batch of three rows and the odd value.
+ENTRY_POINTS = {
+    "model": lambda e, b, odd: AdaWHIPS(odd).fit(X),
+    "fit": lambda e, b, odd: AdaWHIPS(e.model).fit(odd).explain(X[:3])[0],
+    "y": lambda e, b, odd: AdaWHIPS(e.model).fit(X[:3], odd),
+    "holdout": lambda e, b, odd: AdaWHIPS(e.model).fit(X, X_holdout=odd).explain(X[:3])[0],
+    **{
+        name: lambda e, b, odd, name=name: AdaWHIPS(e.model, **{name: odd}).fit(X).explain(X[:3])[0]
+        for name in OPTIONS
+    },
+    "explain": lambda e, b, odd: e.explain(odd).to_json(),
+    "explain_instance": lambda e, b, odd: str(e.explain_instance(odd)),
+    "examples": lambda e, b, odd: e.examples(odd),
+    "examples n": lambda e, b, odd: e.examples(X[0], odd),
+    "score_rule": lambda e, b, odd: str(e.score_rule(odd, 0)),
+    "score_rule prediction": lambda e, b, odd: e.score_rule("x0 > 0", odd),
+    "subscript": lambda e, b, odd: str(b[odd]),
+    "evaluate": lambda e, b, odd: b.evaluate(odd),
+    "leave one out": lambda e, b, odd: b.evaluate(odd, leave_one_out=True),
+    "summary": lambda e, b, odd: str(b.summary(odd)),
+    "concat": lambda e, b, odd: Explanations.concat([b, odd]),
+    "batch from_json": lambda e, b, odd: Explanations.from_json(odd),
+    "from_json": lambda e, b, odd: Explanation.from_json(odd),
+    "from_dict": lambda e, b, odd: Explanation.from_dict(odd),
+    "parse": lambda e, b, odd: Rule.parse(odd),
+    "covers": lambda e, b, odd: b[0].rule.covers(odd),
+    "term": lambda e, b, odd: Term("x0", ">", odd).covers(X),
+    "holds": lambda e, b, odd: Term("x0", ">", 0.0).holds(odd),
+    "SAMME.R fit": lambda e, b, odd: adawhips.SAMMERClassifier(n_estimators=2).fit(X[:3], odd),
+    "extract_paths": lambda e, b, odd: algorithms.extract_paths(e, odd),
+    "redistribute_weights": lambda e, b, odd: algorithms.redistribute_weights(e, odd),
+    "merge_rule": lambda e, b, odd: algorithms.merge_rule(e, odd),
+    "prune_rule": lambda e, b, odd: algorithms.prune_rule(e, odd, 0),
+    "counterfactuals": lambda e, b, odd: algorithms.counterfactuals(e, odd, 0),
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ENTRY_POINTS)
+def test_odd_input_works_or_raises_and_changes_nothing(explainer, name):
+    batch, refusals = explainer.explain(X[:3]), 0
+    expected = list(batch)
+    for odd in ODD:
+        try:
+            ENTRY_POINTS[name](explainer, batch, odd)
+        except (ValueError, TypeError, IndexError, AttributeError, NotImplementedError):
+            refusals += 1
+    assert refusals
+    assert list(explainer.explain(X[:3])) == list(batch) == expected
+
+
+def test_edited_steps_stay_in_bounds():
+    """Paths and ranked terms are the user's to filter, repeat and mix between the steps."""
+    explainer = AdaWHIPS(boosted(X, y, depth=6, n_estimators=20), top_fraction=1).fit(X[:30])
+    found = [algorithms.extract_paths(explainer, x) for x in X[:12]]
+    expected = list(explainer.explain(X))
+    for paths in found:
+        for other in found:
+            for edited in ((), other.paths, other.paths * 2):
+                with contextlib.suppress(ValueError):
+                    ranked = algorithms.redistribute_weights(
+                        explainer, replace(paths, paths=edited)
+                    )
+                    assert all(one.weight >= 0 for one in ranked)
+                    for terms in (ranked[::-1], ranked[:1] * 3, ranked * 50):
+                        algorithms.merge_rule(explainer, terms)
+    assert list(explainer.explain(X)) == expected
