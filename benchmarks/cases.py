@@ -120,8 +120,8 @@ def bulk_rows(X: Any, n: int, seed: int = 0) -> Any:
     frame, rng = pd.DataFrame(X), np.random.default_rng(seed)
     rows = frame.iloc[:0]
     for _ in range(20):
-        parents = rng.integers(len(frame), size=(2, 2 * n, 1))
-        donors = np.where(rng.random((2 * n, frame.shape[1])) < 0.5, *parents)
+        first, second = rng.integers(len(frame), size=(2, 2 * n, 1))
+        donors = np.where(rng.random((2 * n, frame.shape[1])) < 0.5, first, second)
         mixed = pd.DataFrame({c: frame[c].array.take(donors[:, j]) for j, c in enumerate(frame)})
         rows = pd.concat([rows, mixed]).drop_duplicates(ignore_index=True)
         if len(rows) >= n:

@@ -203,6 +203,22 @@ def test_methods_are_compared_on_the_rows_that_a_peer_finished(case):
     assert same[same.method == "Anchors"].coverage.tolist() == [m / 59 for m in alike]
 
 
+def test_ratios_weigh_cases_equally_on_the_peers_rows():
+    lines = [
+        ("a", 0, "beam", 0.2),
+        ("a", 1, "beam", 0.4),
+        ("a", 2, "beam", 0.9),  # Anchors did not run this one
+        ("b", 0, "beam", 0.6),
+        ("a", 0, "Anchors", 0.1),
+        ("a", 1, "Anchors", 0.1),
+        ("b", 0, "Anchors", 0.2),
+    ]
+    scores = pd.DataFrame(lines, columns=["data", "row", "method", "coverage"])
+    scores = scores.assign(algorithm="SAMME", **dict.fromkeys(tables.FIGURES[1:], scores.coverage))
+    (line,) = tables.ratios(scores)
+    assert (line["coverage"], line["precision"]) == ("3.00x", "+0.300")  # 0.45 against 0.15
+
+
 def test_the_command_writes_its_results_and_refreshes_a_page(frame, tmp_path):
     frame.to_csv(tmp_path / "toy.csv", index=False)
     page, other = tmp_path / "page.md", "<!-- full/models -->\nkept\n<!-- end -->\n"

@@ -71,6 +71,7 @@ def _interrupt(*_):
 def answer(explain, x, timeout: float) -> dict:
     """The rule for `x` and its CPU time, or why there is none."""
     signal.signal(signal.SIGPROF, _interrupt)
+    result: dict
     start = time.process_time()
     try:
         signal.setitimer(signal.ITIMER_PROF, timeout)

@@ -34,6 +34,6 @@ def tune(case: Case, candidates: Sequence[int], folds: int) -> Case:
     def merit(n: int) -> tuple[float, int]:
         # Boosting stops early at a perfect fit; more trees then give the same model.
         accuracy = np.mean([curve[:n][-1] for curve in curves])
-        return round(accuracy, 12), -abs(n - case.n_estimators)
+        return round(float(accuracy), 12), -abs(n - case.n_estimators)
 
     return replace(case, n_estimators=max(candidates, key=merit))

@@ -66,6 +66,44 @@ def summary(scores: pd.DataFrame) -> list[dict]:
     return lines
 
 
+def ratios(scores: pd.DataFrame) -> list[dict]:
+    """Beam's mean over the cases against each other method's, on that method's rows."""
+    lines = []
+    for (algorithm, every), other in product(scores.groupby("algorithm"), ("greedy", *PEERS)):
+        means = case_means(same_rows(every, other)).set_index(["method", "data"])[FIGURES]
+        if means.empty:
+            continue
+        beam, rival = means.loc["beam"], means.loc[other]
+        ratio, gain = beam.mean() / rival.mean(), beam - rival
+        lines.append(
+            {
+                "algorithm": algorithm,
+                "beam against": other,
+                "coverage": f"{ratio.coverage:.2f}x",
+                "precision": f"{gain.precision.mean():+.3f}",
+                "cases less precise": f"{(gain.precision < 0).sum()} of {len(gain)}",
+                "stability": f"{gain.stability.mean():+.3f}",
+                "time": f"{ratio.seconds:.1f}x"
+                if ratio.seconds > 0.1
+                else f"1 / {float(f'{1 / ratio.seconds:.2g}'):,.0f}",
+            }
+        )
+    return lines
+
+
+def ranges(scores: pd.DataFrame) -> list[dict]:
+    """The lowest and highest mean of a case, which is how the paper sums its results up."""
+    means = case_means(scores[scores.method != "reference"])
+    return [
+        {"method": method}
+        | {
+            f: f"{show(f, part[f].min())} to {show(f, part[f].max())}"
+            for f in ("coverage", "precision", "over-fitted", "seconds")
+        }
+        for method, part in means.groupby("method", sort=False)
+    ]
+
+
 def side_by_side(scores: pd.DataFrame, methods: list[str]) -> list[dict]:
     """A line a case, on the rows of the last of `methods`; each cell lists them in order."""
     lines = []
@@ -144,6 +182,8 @@ def build(facts: list[dict], scores: pd.DataFrame, tests: pd.DataFrame) -> dict[
     sections = {
         "models": models(facts),
         "summary": summary(scores),
+        "ratios": ratios(scores),
+        "ranges": ranges(scores),
         "greedy-beam": side_by_side(scores, ["greedy", "beam"]),
         **{f"beam-{peer}": side_by_side(scores, ["beam", peer]) for peer in PEERS},
         "wilcoxon": wilcoxon_tally(tests),
