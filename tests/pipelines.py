@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pytest
 from sklearn import preprocessing as pre
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
@@ -40,7 +41,15 @@ def patients(n=300, seed=0, gaps=0.1, scale=1.0):
     return X, (risk > risk.median()).to_numpy().astype(int)
 
 
+def require_polars():
+    try:
+        ColumnTransformer([("a", "passthrough", ["a"])]).fit(pl.DataFrame({"a": [1]}))
+    except AttributeError:
+        pytest.skip("this scikit-learn is too old to read frames of this Polars")
+
+
 def as_polars(X):
+    require_polars()
     return pl.DataFrame(
         {name: [None if pd.isna(value) else value for value in X[name].tolist()] for name in X}
     )

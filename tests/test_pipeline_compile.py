@@ -22,6 +22,7 @@ from pipelines import (
     one_hot,
     patients,
     pipeline,
+    require_polars,
 )
 from scipy import sparse
 from sklearn import preprocessing as pre
@@ -130,6 +131,8 @@ def test_weights_can_turn_a_column_round(weight):
 
 @pytest.mark.parametrize("output", ["pandas", "polars"])
 def test_nested_transformers_with_frames_between_the_steps(output):
+    if output == "polars":
+        require_polars()
     X, y = patients()
     inner = make_column_transformer((pre.RobustScaler(), [1]), remainder="passthrough")
     front = ColumnTransformer(
@@ -229,6 +232,17 @@ def test_limits_hold_every_reference_row_when_far_values_overflow():
     model[0].lambdas_[:] = -3  # so that -1e12 maps to -1e60
     model[-1].fit(model[0].transform(X), X[:, 0] < -2)
     assert_same_leaves(model, read(model, X).ensemble, X, sure=1)
+
+
+def test_numbers_round_a_cut_that_rounding_crosses_twice_are_doubtful():
+    X = np.array([[1.0], [2.0]]).repeat(20, axis=0)
+    curve = pre.FunctionTransformer(np.cbrt)
+    curve.transform = lambda X: X + np.spacing(X) * (X.view(np.int64) % 2 * 6 - 3)
+    model = make_pipeline(curve, histogram()).fit(X, X[:, 0] > 1)
+    ensemble = read(model, X).ensemble
+    ((low, high),) = ensemble.columns[0].doubt
+    assert 1.5 - 1e-13 < low < high < 1.5 + 1e-13
+    assert_same_leaves(model, ensemble, 1.5 + np.spacing(1.5) * np.arange(-300.0, 300)[:, None])
 
 
 def test_dates_and_categories_of_any_type():

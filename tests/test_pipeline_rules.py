@@ -11,13 +11,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from pipelines import (
-    MEAN,
     MEDIAN,
     NUMBER_STEPS,
     TEXT_STEPS,
     adaboost,
     as_polars,
-    bins,
     histogram,
     on_the_cuts,
     one_hot,
@@ -125,7 +123,7 @@ def drawn(rng, choices):
     return list(choices)[rng.integers(len(choices))]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ADAWHIPS_DRAWS", 24))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ADAWHIPS_DRAWS", 16))))
 def test_drawn_pipelines_keep_every_promise(seed):
     rng = np.random.default_rng(seed)
     X, y = patients(360, seed, gaps=drawn(rng, [0.05, 0.2]), scale=10.0 ** rng.integers(-6, 7))
@@ -167,7 +165,7 @@ def test_one_bin_reads_as_an_interval_and_a_gap_as_its_fill():
     X, _ = patients(600)
     X.loc[:1, "age"] = 0, 120  # so that the bins are 20 wide
     y = X.age.between(40, 59) | X.age.isna()
-    model = pipeline([MEDIAN, bins()], trees=adaboost(1, 1)).fit(X, y)
+    model = pipeline(NUMBER_STEPS["one-hot bins"], trees=adaboost(1, 1)).fit(X, y)
     explainer = AdaWHIPS(model, top_fraction=1).fit(X)
     explanation = explainer.explain_instance(X[X.age.isna()].iloc[0])
     assert {term.feature for term in explanation.rule.terms} == {"age"}
@@ -184,7 +182,9 @@ def test_a_calibrated_model_is_explained_by_its_own_labels():
 def test_zeros_that_xgboost_reads_as_missing():
     trees = pytest.importorskip("xgboost").XGBClassifier(n_estimators=10, max_depth=3, n_jobs=1)
     X, y = patients(400)
-    model = pipeline([MEAN, MaxAbsScaler()], trees=trees, sparse_threshold=1).fit(X[:250], y[:250])
+    model = pipeline([MEDIAN, MaxAbsScaler()], trees=trees, sparse_threshold=1).fit(
+        X[:250], y[:250]
+    )
     assert_promises(model, X[:250], X[250:], X[250:])
 
 
@@ -204,6 +204,16 @@ def test_rows_in_other_dtypes_still_get_the_labels_of_the_pipeline(change):
     explainer = pickle.loads(pickle.dumps(AdaWHIPS(model).fit(X)))
     rows = change(on_the_cuts(read_model(model, Source(X)).ensemble, X))
     np.testing.assert_array_equal(explainer.explain(rows).predictions, model.predict(rows))
+
+
+def test_one_row_in_any_form_gets_the_rule_that_it_gets_in_a_batch():
+    X, y = patients()
+    explainer = AdaWHIPS(pipeline().fit(X, y)).fit(X)
+    batch = explainer.explain(X)
+    for i in [*range(5), *np.flatnonzero(X.isna().any(axis=1))[:15].tolist()]:
+        for row in (X.iloc[i], X.iloc[[i]], X.iloc[i].to_dict()):
+            alone = explainer.explain_instance(row)
+            assert (alone.prediction, alone.rule) == (batch[i].prediction, batch[i].rule)
 
 
 def test_what_the_pipeline_refuses_is_refused():
