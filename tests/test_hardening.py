@@ -145,7 +145,7 @@ def test_malformed_trees_are_refused(model, monkeypatch, field, node, value):
         AdaWHIPS(model).fit(X)
 
 
-@pytest.mark.parametrize("weight", [0.0, 5e-324, -1.0, 1e305])
+@pytest.mark.parametrize("weight", [0.0, 5e-324, -1e-3, 1e305])
 def test_extreme_tree_weights_give_true_rules(weight):
     model = boosted(X, y, depth=5, n_estimators=60)
     model.estimator_weights_[1:] = weight
@@ -271,11 +271,6 @@ def test_no_room_for_a_thread_does_not_end_the_process():
 # Odd input
 
 
-def with_wild_index(matrix):
-    matrix.indices[0] = 2**30
-    return matrix
-
-
 ODD = [
     *(None, True, -1, 0, 2**31, 2**80, np.nan, -np.inf, 1j, "", "\0", "x0 > ", b"\xff", "\ud800"),
     *(object(), int, ..., slice(5, -900, -1), range(6), {1, 2}, {}, {"x0": [1]}, {0: 1}),
@@ -289,7 +284,6 @@ ODD = [
     np.ma.masked_all((3, 6)),
     X[::-70, ::-1],
     *(sparse.csr_array(X[:3]).asformat(kind) for kind in ("coo", "lil", "dok", "dia", "bsr")),
-    *(with_wild_index(kind(X[:3])) for kind in (sparse.csr_array, sparse.csc_matrix)),
     *(pd.DataFrame(), pd.DataFrame(X[:3], columns=["a"] * 6), pd.DataFrame([[[1]] * 6])),
     *(pd.Series(dtype=float), pd.Series([pd.NA] * 6)),
     *(Rule(()), "x0 > 1 AND x0 <= 0", "x0 is missing", "x0 in ('a')", "other > 1"),
@@ -344,6 +338,17 @@ def test_odd_input_works_or_raises_and_changes_nothing(explainer, name):
             refusals += 1
     assert refusals
     assert list(explainer.explain(X[:3])) == list(batch) == expected
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix])
+@pytest.mark.parametrize(
+    "name", ["fit", "holdout", "explain", "explain_instance", "examples", "evaluate", "covers"]
+)
+def test_a_sparse_index_out_of_range_is_refused(explainer, name, kind):
+    matrix = kind(X[:1])
+    matrix.indices[0] = 2**30  # SciPy's own conversions crash on this
+    with pytest.raises(ValueError, match="ind"):
+        ENTRY_POINTS[name](explainer, explainer.explain(X[:3]), matrix)
 
 
 def test_edited_steps_stay_in_bounds():
