@@ -247,8 +247,9 @@ def test_a_shortage_is_a_memory_error_and_loses_nothing():
             with spare(mebibytes):
                 explainer.explain(many)
 
-        # The kernels' own scratch grows with the reference rows.
-        large = AdaWHIPS(explainer.model, n_jobs=1, search="beam").fit(many)
+        # The kernels' own scratch grows with the reference rows, and is made for the first rule.
+        large = AdaWHIPS(boosted(X, y, n_estimators=3), n_jobs=1).fit(np.tile(many, (8, 1)))
+        large.explain(X[:0])
         with spare(0.3):
             large.explain_instance(X[0])
         assert large.explain_instance(X[0]).rule.covers(X[:1])[0]
