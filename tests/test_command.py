@@ -14,11 +14,13 @@ import pandas as pd
 import pytest
 from command_case import Command, boosted, clinic, pipeline, read_output, rules_of
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
 from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from adawhips import AdaWHIPS, Rule, SAMMERClassifier
 from adawhips.cli import main
@@ -274,6 +276,17 @@ def test_a_file_that_holds_no_model(command, content):
 def test_an_object_that_cannot_be_explained(command, model, cause):
     joblib.dump(model, "model.pkl")
     assert cause in command.error("--trust", model="model.pkl")
+
+
+@pytest.mark.parametrize("imputers", [[], [SimpleImputer(strategy="most_frequent")]])
+def test_categories_that_were_objects_in_training(command, imputers):
+    rows = X.astype(object).mask(np.random.default_rng(0).random(X.shape) < 0.1).drop(columns="age")
+    encoder = make_pipeline(*imputers, OneHotEncoder())
+    steps = make_column_transformer((encoder, ["region", "grade", "smoker"]))
+    model = make_pipeline(steps, boosted()).fit(rows, Y)
+    skops.dump(model, "gaps.skops")
+    rows.to_csv("in.csv")
+    assert command.rules(model="gaps.skops", reference="in.csv") == rules_of(model, rows)
 
 
 def test_a_model_without_names_needs_its_columns_stated(command):

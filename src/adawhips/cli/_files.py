@@ -170,9 +170,10 @@ class CsvFile(File):
                 )
                 keep = ~_empty_rows(columns)
                 wanted = [columns[position] for position in positions]
+                if not keep.all():
+                    wanted = [column.filter(pa.array(keep)) for column in wanted]
                 if keep.any():
-                    kept = wanted if keep.all() else [column.filter(keep) for column in wanted]
-                    yield Chunk(kept, places[keep] + done)
+                    yield Chunk(wanted, places[keep] + done)
                 done += n_lines
 
     def _regular(self, lines: list[str]) -> Parsed | None:

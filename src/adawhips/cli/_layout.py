@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
@@ -59,10 +60,16 @@ def model_fields(
     """Each column's field, and the classes. The model decides; `sample` fills what it forgot."""
     guessed = {name: _guess(column, numbers) for name, column in sample.items()}
     levels: list[dict[Any, None]] = [{} for _ in names]
-    to_trees, by_dtype = set(), set()
+    to_trees, by_dtype, by_object = set(), set(), set()
     for member in members(model):
         reading = read_trees(member.trees, rows=None if member.steps else pd.DataFrame(guessed))
         lineage, columns = Lineage(member.steps, len(names)), reading.ensemble.columns
+        # An encoder that was fitted on objects refuses the same numbers in any other dtype.
+        by_object |= {
+            at
+            for at, use in enumerate(lineage.uses)
+            if any(type(level) in (bool, int, float) for level in use.levels)
+        }
         check_width(len(columns), len(lineage.features), member.trees)
         for i, (feature, column) in enumerate(zip(lineage.features, columns, strict=True)):
             to_trees.add(feature.column)
@@ -78,6 +85,8 @@ def model_fields(
         known = tuple(levels[at])
         if name not in sample:
             field = Field(name, "dropped")
+        elif at in by_object:
+            field = Field(name, "object", known)
         elif known:
             field = Field(name, "category" if at in by_dtype else _dtype_for(known), known)
         elif at not in to_trees and guessed[name].dtype == "category":
@@ -100,10 +109,10 @@ def _dtype_for(levels: Sequence[Level]) -> Literal["float64", "bool", "category"
 
 
 def _guess(column: pa.Array, numbers: Numbers) -> Any:
-    try:
-        return numbers.read(column)
-    except BadCell:
-        return pd.Categorical(list(map(plain, column.to_pylist())))
+    with suppress(BadCell):
+        if not pa.types.is_dictionary(column.type):
+            return numbers.read(column)
+    return pd.Categorical(list(map(plain, column.to_pylist())))
 
 
 def _is_boolean(column: pa.Array) -> bool:
