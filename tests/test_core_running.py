@@ -13,8 +13,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pytest
-from core_cases import boosted, data
+from core_cases import assert_recounts, boosted, data
+from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
 from adawhips import AdaWHIPS, _chunks, _core
@@ -167,3 +169,15 @@ def test_later_changes_to_the_users_arrays_change_nothing():
     X[:], rows[:] = 0, 0
     assert str(batch.summary()) == summary
     assert explainer.score_rule(rule, batch[0].prediction).reference == batch[0].reference
+
+
+@pytest.mark.parametrize("search", ["greedy", "beam"])
+def test_remembered_counts_on_many_reference_rows(search):
+    X, y = data(40_000, 3, decimals=0)
+    X[:, :2][np.random.default_rng(0).random((len(X), 2)) < 0.1] = np.nan
+    model = RandomForestClassifier(10, max_depth=5, random_state=0).fit(X[:2000], y[:2000])
+    explainer = AdaWHIPS(model, search=search, top_fraction=1, n_jobs=1).fit(X)
+    labels = model.predict(X)
+    for x, one in zip(X[380:400], explainer.explain(X[:400])[380:], strict=True):
+        assert explainer.explain_instance(x) == replace(one, index=None)  # with nothing remembered
+        assert_recounts(one, x, X, labels)

@@ -27,13 +27,8 @@ class Catalogue:
         )
         index: dict[Term, int] = {}
         ids = [
-            index.setdefault(
-                records.ready[ready][0]
-                if ready >= 0
-                else context.bound(position, flags, threshold),
-                len(index),
-            )
-            for threshold, _, position, flags, ready, *_ in found.take(first).tolist()
+            index.setdefault(records.term(record, context), len(index))
+            for record in found.take(first).tolist()
         ]
         self.terms: list[Term] = list(index)
         term_ids = np.array(ids, dtype=np.int64)[kinds]

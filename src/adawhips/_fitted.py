@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -25,6 +26,7 @@ from ._vocabulary import Ready, SetNamer
 from .explanation import Provenance
 
 STATE_VERSION = 1
+_CALLS = itertools.count()
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,11 +155,15 @@ class Fitted:
         self, table: Table, labels: Labels | None, threads: int, progress: bool | None
     ) -> Records:
         ready: list[Ready] = []
-        name_set = self.namer.for_table(table, ready)
+        name_set, call = self.namer.for_table(table, ready), next(_CALLS)
         parts = [
             Records(
                 *self.engine.explain(
-                    table.dense(rows), None if labels is None else labels[rows], threads, name_set
+                    table.dense(rows),
+                    None if labels is None else labels[rows],
+                    threads,
+                    call,
+                    name_set,
                 ),
                 ready,
             )

@@ -27,7 +27,12 @@ F = TypeVar("F", bound=Figures)
 
 
 def dumps(document: dict[str, Any], indent: int | None = None) -> str:
-    return json.dumps(document, allow_nan=False, indent=indent)
+    return _encoder(indent).encode(document)
+
+
+@lru_cache(maxsize=8)
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(allow_nan=False, check_circular=False, indent=indent)
 
 
 def loads(text: str | bytes) -> Any:
@@ -51,7 +56,11 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def to_document(explanation: Explanation) -> dict[str, Any]:
-    return _header(ONE, explanation.provenance) | _body(explanation)
+    return (
+        _header(ONE, explanation.provenance)
+        | _row_members(explanation)
+        | _rule_members(explanation)
+    )
 
 
 def from_document(data: Any) -> Explanation:
@@ -64,14 +73,17 @@ def dump_batch(
     classes: Iterable[Any],
     class_names: Iterable[str],
 ) -> str:
-    return dumps(
-        _header(BATCH, provenance)
-        | {
-            "classes": [_label(label) for label in classes],
-            "class_names": list(map(str, class_names)),
-            "explanations": [_body(explanation) for explanation in explanations],
-        }
-    )
+    header = _header(BATCH, provenance)
+    header |= {"classes": [*map(_label, classes)], "class_names": [*map(str, class_names)]}
+    # What follows from the rule is written once for all the rows that share the rule's objects.
+    written: dict[tuple[int, ...], tuple[str, Explanation]] = {}
+    bodies = []
+    for one in explanations:
+        key = id(one.rule), id(one.reference), id(one.holdout), id(one.counterfactuals)
+        if key not in written:
+            written[key] = dumps(_rule_members(one))[1:], one  # held, so that its ids stay its own
+        bodies.append(f"{dumps(_row_members(one))[:-1]}, {written[key][0]}")
+    return f'{dumps(header)[:-1]}, "explanations": [{", ".join(bodies)}]}}'
 
 
 def load_batch(
@@ -210,7 +222,7 @@ def _figures_dict(figures: Figures) -> dict[str, Any]:
     return data
 
 
-def _body(explanation: Explanation) -> dict[str, Any]:
+def _row_members(explanation: Explanation) -> dict[str, Any]:
     values = explanation.row_values
     return {
         "index": _label(explanation.index),
@@ -218,12 +230,17 @@ def _body(explanation: Explanation) -> dict[str, Any]:
         "class_name": str(explanation.class_name),
         "prior": float(explanation.prior),
         "margin": _optional(float, explanation.margin),
-        "status": explanation.status.value,
-        "reason": explanation.reason,
-        "rule": explanation.rule.to_dict(),
         "row_values": None
         if values is None
         else [{"value": _scalar(row.value), "imputed": _scalar(row.imputed)} for row in values],
+    }
+
+
+def _rule_members(explanation: Explanation) -> dict[str, Any]:
+    return {
+        "status": explanation.status.value,
+        "reason": explanation.reason,
+        "rule": explanation.rule.to_dict(),
         "counterfactuals": [
             {
                 "n_covered": int(space.n_covered),

@@ -29,7 +29,7 @@ class Masks:
 
     def __init__(self, labels: NDArray[Any], outcomes: NDArray[Any] | None, n_classes: int) -> None:
         self.n_rows = len(labels)
-        sizes = np.bincount(labels, minlength=n_classes)
+        self.class_size = sizes = np.bincount(labels, minlength=n_classes)
         self.class_start = np.concatenate([[0], np.cumsum(_bitsets.n_words(sizes))])
         self.words = int(self.class_start[-1])
         shift = 64 * self.class_start[:-1] - (np.cumsum(sizes) - sizes)

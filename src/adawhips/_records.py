@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._labeller import Labeller
-from ._vocabulary import Ready, bound_term, row_value
-from .explanation import Counterfactual, Explanation, Figures, HoldoutFigures, Provenance
+from ._vocabulary import Ready, bound_term
+from .explanation import Counterfactual, Explanation, Figures, HoldoutFigures, Provenance, RowValue
 from .rule import Rule
 from .term import Term
 
@@ -49,11 +49,8 @@ class Context:
         terms: Sequence[Term],
         spaces: Sequence[Sequence[int]],
         counts: Sequence[int],
-        values: tuple[Any, ...] | None = None,
-        margin: float | None = None,
-        index: Any = None,
     ) -> Explanation:
-        """`counts` are m, n and the observed outcomes, on the reference rows and the holdout."""
+        """A rule without a row. `counts` are m, n and observed, on the reference and holdout."""
         n_classes, holdout = len(self.classes), None
         if self.n_holdout is not None:
             observed = counts[5] if self.has_holdout_outcomes else None
@@ -66,11 +63,10 @@ class Context:
             Figures(self.n_reference, counts[0], counts[1], n_classes, observed),
             holdout,
             tuple([self.space(*space) for space in spaces]),
-            values,
+            None,
             self.prior[label],
-            margin,
+            None,
             self.provenance,
-            index,
         )
 
 
@@ -92,21 +88,45 @@ class Records(NamedTuple):
     terms: NDArray[Any]
     ready: list[Ready]
 
-    def ready_made(self, record: tuple[Any, ...], context: Context) -> Ready:
-        threshold, value, position, flags, index = record[:5]
-        if index >= 0:
-            return self.ready[index]
-        assert context.labeller is not None
-        column = context.labeller.schema.columns[position]
-        return context.bound(position, flags, threshold), row_value(column, value)
+    def term(self, record: tuple[Any, ...], context: Context) -> Term:
+        threshold, _, position, flags, index = record[:5]
+        return self.ready[index][0] if index >= 0 else context.bound(position, flags, threshold)
 
-    def explanation(self, row: int, context: Context, index: Any) -> Explanation:
-        margin, start, n_terms, label, _, *counts = self.rows[row].item()
-        records = self.terms[start : start + n_terms].tolist()
-        made = [self.ready_made(record, context) for record in records]
-        terms, values = zip(*made, strict=True) if made else ((), ())
-        spaces = [record[5:] for record in records]
-        return context.explanation(label, terms, spaces, counts, values, margin, index)
+    def _row_value(self, record: tuple[Any, ...], context: Context) -> RowValue:
+        _, value, position, _, index = record[:5]
+        if index >= 0:
+            return self.ready[index][1]
+        if value == value:
+            return RowValue(value)
+        assert context.labeller is not None
+        return RowValue(None, context.labeller.schema.columns[position].fill)
+
+    def piece(self, start: int, stop: int) -> Records:
+        """As `take`, but quick, for a run of at least one row."""
+        rows = self.rows[start:stop].copy()
+        first, last = rows[0].item(), rows[-1].item()
+        rows["start"] -= first[1]
+        return Records(rows, self.terms[first[1] : last[1] + last[2]], self.ready)
+
+    def explanations(self, context: Context, index: Sequence[Any]) -> Iterator[Explanation]:
+        """The rows as objects. Rows with the same rule and class share all that follows from it."""
+        shared: dict[tuple[Any, ...], Explanation] = {}
+        all_terms = self.terms.tolist()
+        for (margin, start, n_terms, label, _, *counts), at in zip(
+            self.rows.tolist(), index, strict=True
+        ):
+            records = all_terms[start : start + n_terms]
+            key = label, *counts[:6], *[(one[0], *one[2:]) for one in records]
+            like = shared.get(key)
+            if like is None:
+                terms = [self.term(record, context) for record in records]
+                spaces = [record[5:] for record in records]
+                like = shared[key] = context.explanation(label, terms, spaces, counts)
+            values = tuple([self._row_value(record, context) for record in records])
+            yield Explanation(
+                like.prediction, like.class_name, like.rule, like.reference, like.holdout,
+                like.counterfactuals, values, like.prior, margin, like.provenance, at,
+            )  # fmt: skip
 
     def take(self, which: NDArray[np.intp]) -> Records:
         rows = self.rows.take(which)

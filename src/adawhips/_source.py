@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -18,10 +19,12 @@ from ._ensemble import Level
 
 def plain(value: Any) -> Level | None:
     """A category as a plain Python value: None if missing, its text if it has no plainer form."""
-    if isinstance(value, np.generic) and not isinstance(value, np.datetime64 | np.timedelta64):
+    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
         value = value.item()
     if value is None or type(value) in (str, int, bool):
         return value
+    if isinstance(value, Decimal):  # as databases return numbers
+        value = np.nan if value.is_nan() else float(value)
     if isinstance(value, float):
         return None if value != value else value
     text = str(value)

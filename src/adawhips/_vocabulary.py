@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ._ensemble import Column, Ensemble
+from ._ensemble import Ensemble
 from ._splits import FLAGS, Splits, goes_left
 from ._table import Table
 from .explanation import RowValue
@@ -36,10 +36,6 @@ def bound_term(
     # Every number goes the same way, so the split only tells numbers from gaps and markers.
     op = "not in" if right == (threshold < 0) else "in"
     return Term(name, op, (), missing, exception, position)
-
-
-def row_value(column: Column, number: float) -> RowValue:
-    return RowValue(number) if number == number else RowValue(None, column.fill)
 
 
 class SetNamer:

@@ -45,7 +45,7 @@ class _Row:
             row, np.array(ids, np.int32), self.label, merge, name_set
         )
         records = Records(found[:0], found, ready)
-        return tuple(records.ready_made(one, self.fitted.context)[0] for one in found.tolist())
+        return tuple(records.term(one, self.fitted.context) for one in found.tolist())
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,10 @@ class AdaWHIPS:
         table = fitted.labeller.schema.encode(source)
         index = x.name if dependencies.is_pandas_series(x) else None
         index = x.index.tolist()[0] if source.is_pandas else index
-        return fitted.explain(source, table, 1, False).explanation(0, fitted.context, index), table
+        (explanation,) = fitted.explain(source, table, 1, False).explanations(
+            fitted.context, [index]
+        )
+        return explanation, table
 
     def score_rule(self, rule: Rule | str, prediction: Any) -> Explanation:
         """The figures and contrasts of any rule, or its text, as a rule for that prediction."""

@@ -72,9 +72,8 @@ class Explanations(Sequence[Explanation]):
         if isinstance(key, int | np.integer):
             if not -len(self) <= key < len(self):
                 raise IndexError(f"There is no row {key} in a batch of {len(self)}.")
-            row = operator.index(key)
-            label = self.index[row : row + 1 or None].tolist()[0]
-            return self._records.explanation(row, self._context, label)
+            row = operator.index(key) % len(self)
+            return next(self._objects(row, row + 1))
         rows = np.arange(len(self))[key]
         if rows.ndim != 1:
             raise IndexError("Expected a position, a slice, or a list of positions or booleans.")
@@ -88,8 +87,12 @@ class Explanations(Sequence[Explanation]):
         )
 
     def __iter__(self) -> Iterator[Explanation]:
-        for row, label in enumerate(self.index.tolist()):
-            yield self._records.explanation(row, self._context, label)
+        for start in range(0, len(self), 2**14):
+            yield from self._objects(start, start + 2**14)
+
+    def _objects(self, start: int, stop: int) -> Iterator[Explanation]:
+        index = self.index[start:stop].tolist()
+        return self._records.piece(start, stop).explanations(self._context, index)
 
     def __repr__(self) -> str:
         return f"<Explanations of {len(self):,} rows>"

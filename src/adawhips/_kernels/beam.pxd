@@ -4,9 +4,10 @@
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, uint64_t
 
-from .bitset cimport count, flip_of, left_mask, reserve_masks, stability, store_and
-from .merge cimport add_term, same_condition
-from .types cimport LONGEST, Counts, Options, Rows, Splits, Work
+from .bitset cimport reserve_masks, stability
+from .memo cimport empty_key, with_item
+from .merge cimport add_term, count_each, same_condition
+from .types cimport LONGEST, Counts, Cover, Key, Options, Rows, Splits, Weighted, Work
 
 
 cdef enum:
@@ -18,7 +19,7 @@ cdef enum:
 cdef struct Partial:
     double promise
     Counts counts
-    const uint64_t* mask  # until the rule is settled, that of the rule without its last term
+    Key key
     int32_t n_terms, n_conditions
     int32_t terms[LONGEST]
 
@@ -66,17 +67,14 @@ cdef inline Partial extended(
     cdef Py_ssize_t i
     for i in range(rule.n_terms):
         is_new &= not same_condition(search.splits, rule.terms[i], term)
-    longer.terms[rule.n_terms] = term
+    longer.terms[rule.n_terms], longer.key = term, with_item(rule.key, term)
     longer.n_terms += 1
     longer.n_conditions += is_new
     return longer
 
 
-cdef inline void settle(const Search* search, Partial* rule, uint64_t* out) noexcept nogil:
-    cdef int32_t term = rule.terms[rule.n_terms - 1]
-    cdef const uint64_t* mask = left_mask(search.rows, search.splits, term, search.scratch)
-    store_and(out, rule.mask, mask, flip_of(term), search.rows.words)
-    rule.mask = out
+cdef inline Cover cover_of(const Search* search, const Partial* rule) noexcept nogil:
+    return Cover(rule.key, search.rows.valid, search.scratch + search.rows.words, 0)
 
 
 cdef inline Py_ssize_t admit(Partial* beam, Py_ssize_t size, const Partial* rule) noexcept nogil:
@@ -100,17 +98,16 @@ cdef inline Py_ssize_t extend(
     """Try each ranked term on a rule, for the best rule so far and for the next beam, if any."""
     cdef const Rows* rows = search.rows
     cdef Work* work = search.work
-    cdef const uint64_t* mask
+    cdef Cover cover = cover_of(search, rule)
     cdef Py_ssize_t i
-    cdef int32_t term
     cdef Counts counts
     cdef Partial longer
     cdef double s, promise, least = INFINITY if beam == NULL else -INFINITY
     cdef double own = stability(rule.counts, rows) if rule.n_terms else -1.0
-    for i in range(n_ranked):
-        term = work.ranked[i].term
-        mask = left_mask(rows, search.splits, term, search.scratch)
-        work.trials[i] = count(rows, search.label, rule.mask, mask, flip_of(term))
+    count_each(
+        rows, search.splits, search.label, &cover, rule.terms, rule.n_terms, work.ranked, n_ranked,
+        work.trials, search.scratch, work,
+    )
     for i in range(n_ranked):
         counts = work.trials[i]
         s = stability(counts, rows)
@@ -131,23 +128,30 @@ cdef inline Py_ssize_t extend(
     return size
 
 
-cdef inline void polish(
-    Search* search, const Partial* empty, Py_ssize_t n_ranked, uint64_t* out
-) noexcept nogil:
+cdef inline void polish(Search* search, const Partial* empty, Py_ssize_t n_ranked) noexcept nogil:
     """Drop or swap one term of the best rule at a time, for as long as that helps."""
     cdef Partial rest
+    cdef Cover cover
+    cdef Weighted last
     cdef Py_ssize_t i, turn = 0
+    cdef bint swapped = False  # the last term is then the best for its place already
     cdef double before
-    while turn < search.best.n_terms > 1:
+    while search.best.n_terms > 1 and turn < search.best.n_terms - swapped:
         rest, before = empty[0], search.best_merit
         for i in range(search.best.n_terms):
             if i != turn:
+                cover = cover_of(search, &rest)
                 rest = extended(search, &rest, search.best.terms[i])
-                settle(search, &rest, out)
-        rest.counts = count(search.rows, search.label, rest.mask, rest.mask, 0)
+        last.term = rest.terms[rest.n_terms - 1]
+        count_each(
+            search.rows, search.splits, search.label, &cover, rest.terms, rest.n_terms - 1, &last,
+            1, &rest.counts, search.scratch, search.work,
+        )
         consider(search, &rest)
         extend(search, &rest, n_ranked, NULL, 0)
-        turn = 0 if search.best_merit > before else turn + 1
+        turn += 1
+        if search.best_merit > before:
+            turn, swapped = 0, search.best.n_terms > rest.n_terms
 
 
 cdef inline void search_beam(
@@ -161,11 +165,11 @@ cdef inline void search_beam(
     cdef Partial* rule
     cdef Py_ssize_t i, side, length, n_next, size = 1, n_tried = n_ranked
     work.draft.n_members = work.draft.n_conditions = 0
-    search.scratch = reserve_masks(work, (2 * WIDTH + 1) * rows.words)
+    search.scratch = reserve_masks(work, 2 * rows.words)
     if search.scratch == NULL:
         return
-    empty.mask, empty.n_terms, empty.n_conditions = rows.valid, 0, 0
-    empty.counts = count(rows, label, rows.valid, rows.valid, 0)
+    empty.key, empty.n_terms, empty.n_conditions = empty_key(work, label), 0, 0
+    empty.counts = Counts(m=rows.n_rows, n=rows.class_size[label])
     search.rows, search.splits, search.options = rows, splits, options
     search.work, search.label = work, label
     search.prior = (empty.counts.n + 1.0) / (rows.n_rows + rows.n_classes)
@@ -178,12 +182,11 @@ cdef inline void search_beam(
         side, n_next = length & 1, 0
         for i in range(size):
             rule = &beams[side][i]
-            if length:
-                if not can_improve(&search, rule):
-                    continue
-                settle(&search, rule, search.scratch + (1 + side * WIDTH + i) * rows.words)
-            n_next = extend(&search, rule, n_tried, beams[1 - side], n_next)
+            if length == 0 or can_improve(&search, rule):
+                n_next = extend(&search, rule, n_tried, beams[1 - side], n_next)
         size, n_tried = n_next, min(n_ranked, EXTENSIONS)
-    polish(&search, &empty, n_ranked, search.scratch + rows.words)
+        if search.best.n_terms < length:  # two lengths in a row have brought nothing
+            break
+    polish(&search, &empty, n_ranked)
     for i in range(search.best.n_terms):
         add_term(splits, &work.draft, search.best.terms[i])

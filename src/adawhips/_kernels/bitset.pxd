@@ -15,6 +15,7 @@ cdef extern from "popcount.h" nogil:
     void store_and(
         uint64_t* out, const uint64_t* a, const uint64_t* b, uint64_t flip, Py_ssize_t words
     )
+    void prefetch(const void* address)
     bint use_path(int path)
     int omp_get_max_threads()
     bint HAS_OPENMP

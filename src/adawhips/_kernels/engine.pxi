@@ -37,6 +37,15 @@ cdef class Engine(Holder):
         n_terms, longest = 2 * self.splits.n_splits, self.forest.total_depth + LONGEST
         return Team(self.pool, lambda: Workspace(self.forest, n_terms, longest), n_threads)
 
+    cdef Team team_with_memo(self, int n_threads, int64_t call):
+        cdef Team team = self.team(n_threads)
+        cdef Workspace member
+        for member in team.members if self.reference.rows.words >= MEMO_FROM_WORDS else ():
+            if member.work.memo == NULL:
+                member.work.memo = <Memo*>member.new(np.uint8, MEMO_SIZE * sizeof(Memo))
+            member.work.memo_rows, member.work.call = &self.reference.rows, call
+        return team
+
     cdef inline void search(self, Py_ssize_t n_touched, int32_t label, Work* work) noexcept nogil:
         """From the summed terms to a draft."""
         cdef const Rows* rows = &self.reference.rows
@@ -95,8 +104,11 @@ cdef class Engine(Holder):
                 work.rows + i * trees.n_columns, work.leaves + i * trees.n_trees, work, out + i
             )
 
-    def explain(self, X, const int32_t[::1] labels, int n_threads, name_set):
-        """Row and term records for the rows of X, with the given labels or the trees' own."""
+    def explain(self, X, const int32_t[::1] labels, int n_threads, int64_t call, name_set):
+        """Row and term records for the rows of X, with the given labels or the trees' own.
+
+        Pieces of one job share counts if they give the same `call`.
+        """
         cdef Matrix matrix = as_matrix(X, self.forest.trees.n_columns)
         cdef Py_ssize_t start, n = matrix.n_rows, size = block_size(n, n_threads)
         cdef const int32_t* given = NULL
@@ -106,7 +118,7 @@ cdef class Engine(Holder):
             given = &labels[0]
         rows = np.empty(n, ROW_RECORD)
         cdef RowRecord* out = <RowRecord*>address(rows)
-        cdef Team team = self.team(n_threads)
+        cdef Team team = self.team_with_memo(n_threads, call)
         for start in prange(0, n, size, nogil=True, schedule="dynamic", num_threads=n_threads):
             self.explain_block(
                 &matrix, start, min(size, n - start), given, team.works, threadid(), out + start

@@ -9,6 +9,7 @@ cdef class Workspace(Holder):
     def __init__(self, Forest forest, Py_ssize_t n_terms, Py_ssize_t longest):
         cdef Work* work = &self.work
         cdef const Trees* trees
+        cdef Py_ssize_t n_trees = 0 if forest is None else forest.trees.n_trees
         if forest is not None:
             trees = &forest.trees
             work.rows = <double*>self.new(np.float64, BLOCK * trees.n_columns)
@@ -17,7 +18,7 @@ cdef class Workspace(Holder):
             work.leaves = <int32_t*>self.new(np.int32, BLOCK * trees.n_trees)
             work.kept = <int32_t*>self.new(np.int32, trees.n_trees)
         work.sums = <double*>self.hold(np.full(n_terms + 1, -0.0), np.float64, -1)
-        work.touched = <int32_t*>self.new(np.int32, longest + 1)
+        work.touched = <int32_t*>self.new(np.int32, longest + n_trees + 1)
         work.unsorted = <Weighted*>self.new(np.uint8, (longest + 1) * sizeof(Weighted))
         work.ranked = <Weighted*>self.new(np.uint8, longest * sizeof(Weighted))
         work.trials = <Counts*>self.new(np.uint8, longest * sizeof(Counts))

@@ -123,6 +123,7 @@ cdef class RowMasks(Holder):
         rows.words, rows.n_rows = len(masks.valid), masks.n_rows
         rows.n_classes = len(masks.class_start) - 1
         rows.class_start = <int64_t*>self.hold(masks.class_start, np.int64, -1)
+        rows.class_size = <int64_t*>self.hold(masks.class_size, np.int64, rows.n_classes)
         rows.valid = <uint64_t*>self.hold(masks.valid, np.uint64, masks.class_start.max())
         rows.masks = <uint64_t*>self.hold(masks.masks, np.uint64, len(masks.masks) * rows.words)
         rows.mask_of = <int32_t*>self.hold(masks.mask_of, np.int32, -1)

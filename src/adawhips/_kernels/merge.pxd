@@ -3,7 +3,8 @@
 from libc.stdint cimport int32_t, uint64_t
 
 from .bitset cimport count, flip_of, left_mask, reserve_masks, stability, store_and
-from .types cimport CATEGORICAL, Counts, Draft, Options, Rows, Splits, Work
+from .memo cimport empty_key, recall, remember, with_item
+from .types cimport CATEGORICAL, Counts, Cover, Draft, Key, Options, Rows, Splits, Weighted, Work
 
 
 cdef inline bint same_condition(const Splits* splits, int32_t a, int32_t b) noexcept nogil:
@@ -59,6 +60,45 @@ cdef inline bint rises_in_resamples(
     return True
 
 
+cdef inline void count_each(
+    const Rows* rows, const Splits* splits, int32_t label, Cover* cover, const int32_t* terms,
+    Py_ssize_t n_terms, const Weighted* trials, Py_ssize_t n_trials, Counts* out,
+    uint64_t* scratch, Work* work,
+) noexcept nogil:
+    """The counts of a rule with each of some further terms."""
+    cdef const uint64_t* mask
+    cdef Py_ssize_t i
+    cdef Key key
+    if rows != work.memo_rows:
+        settle(rows, splits, cover, terms, n_terms, scratch)
+        for i in range(n_trials):
+            mask = left_mask(rows, splits, trials[i].term, scratch)
+            out[i] = count(rows, label, cover.mask, mask, flip_of(trials[i].term))
+        return
+    for i in range(n_trials):
+        key = with_item(cover.key, trials[i].term)
+        if not recall(work, key, out + i):
+            settle(rows, splits, cover, terms, n_terms, scratch)
+            mask = left_mask(rows, splits, trials[i].term, scratch)
+            out[i] = count(rows, label, cover.mask, mask, flip_of(trials[i].term))
+            remember(work, key, out[i])
+
+
+cdef inline void settle(
+    const Rows* rows, const Splits* splits, Cover* cover, const int32_t* terms, Py_ssize_t n_terms,
+    uint64_t* scratch,
+) noexcept nogil:
+    """Bring a rule's mask up to date. Until a count needs it, that is put off."""
+    cdef int32_t term
+    while cover.n_terms < n_terms:
+        term = terms[cover.n_terms]
+        store_and(
+            cover.room, cover.mask, left_mask(rows, splits, term, scratch), flip_of(term), rows.words
+        )
+        cover.mask = cover.room
+        cover.n_terms += 1
+
+
 cdef inline void merge_rule(
     const Rows* rows, const Splits* splits, const Options* options, int32_t label,
     Py_ssize_t n_ranked, Work* work,
@@ -66,27 +106,35 @@ cdef inline void merge_rule(
     """Go down work.ranked, and leave the terms taken in work.draft."""
     cdef Draft* draft = &work.draft
     cdef uint64_t* scratch = reserve_masks(work, 3 * rows.words)
-    cdef const uint64_t* rule = rows.valid
-    cdef const uint64_t* mask
-    cdef uint64_t* merged
+    draft.n_members = draft.n_conditions = 0
+    if scratch == NULL:
+        return
+    cdef Cover cover = Cover(empty_key(work, label), rows.valid, scratch + rows.words, 0)
+    cdef uint64_t* merged = scratch + 2 * rows.words
     cdef double trial, current = -1.0
+    cdef Counts counts
     cdef int32_t term
     cdef Py_ssize_t i
-    draft.n_members = draft.n_conditions = 0
-    for i in range(n_ranked if scratch != NULL else 0):
+    for i in range(n_ranked):
         term = work.ranked[i].term
         if draft.n_conditions == options.max_terms:
             if condition_for(splits, draft, term) == draft.n_conditions:
                 continue
-        mask = left_mask(rows, splits, term, scratch)
-        trial = stability(count(rows, label, rule, mask, flip_of(term)), rows)
+        count_each(
+            rows, splits, label, &cover, draft.term, draft.n_members, work.ranked + i, 1, &counts,
+            scratch, work,
+        )
+        trial = stability(counts, rows)
         if not trial > current:
             continue
-        merged = scratch + (1 + (draft.n_members & 1)) * rows.words
-        store_and(merged, rule, mask, flip_of(term), rows.words)
-        if draft.n_members and not rises_in_resamples(rows, label, rule, merged):
-            continue
+        if draft.n_members and rows.n_resamples:
+            settle(rows, splits, &cover, draft.term, draft.n_members, scratch)
+            store_and(
+                merged, cover.mask, left_mask(rows, splits, term, scratch), flip_of(term), rows.words
+            )
+            if not rises_in_resamples(rows, label, cover.mask, merged):
+                continue
         add_term(splits, draft, term)
-        rule, current = merged, trial
+        cover.key, current = with_item(cover.key, term), trial
         if current >= options.target_stability:
             break

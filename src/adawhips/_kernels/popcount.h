@@ -108,6 +108,12 @@ static int use_path(int path) {
     return 0;
 }
 
+#ifdef __GNUC__
+#define prefetch __builtin_prefetch
+#else
+#define prefetch(address) ((void)0)
+#endif
+
 #ifdef _OPENMP
 #include <omp.h>
 #define HAS_OPENMP 1

@@ -3,7 +3,8 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from .bitset cimport count, count_all, flip_of, left_mask, precision, reserve_masks, store_and
-from .types cimport CATEGORICAL, MISSING, Counts, Draft, Rows, Space, Splits, Work
+from .memo cimport empty_key, recall, remember, with_item
+from .types cimport CATEGORICAL, MISSING, Counts, Draft, Key, Rows, Space, Splits, Work
 
 
 cdef inline void settle_flags(const Splits* splits, Work* work) noexcept nogil:
@@ -120,6 +121,38 @@ cdef inline Counts measure_spaces(
     return counts
 
 
+cdef inline Counts spaces_of(
+    const Rows* rows, const Splits* splits, int32_t label, uint64_t* masks, Work* work
+) noexcept nogil:
+    """As measure_spaces, but from memory where this draft has been measured before."""
+    if rows != work.memo_rows:
+        return measure_spaces(rows, splits, label, masks, work)
+    cdef const Draft* draft = &work.draft
+    cdef int64_t spaces = (<int64_t>1) << 61  # items that no term can be
+    cdef Key own, key = with_item(empty_key(work, label), spaces)
+    cdef Counts counts, space
+    cdef Py_ssize_t i
+    cdef int64_t member
+    for i in range(draft.n_members):
+        member = draft.condition[i] << 1 | (work.condition_flags[draft.condition[i]] & MISSING != 0)
+        key = with_item(key, member << 32 | draft.term[i])
+    cdef bint known = recall(work, key, &counts)
+    for i in range(draft.n_conditions):
+        own = with_item(key, spaces + 1 + i)
+        known = known and recall(work, own, &space)
+        if known:
+            work.spaces[i] = Space(m=space.m, n=space.n & 0xffffffffU, label=(space.n >> 32) - 1)
+    if known:
+        return counts
+    counts = measure_spaces(rows, splits, label, masks, work)
+    remember(work, key, counts)
+    for i in range(draft.n_conditions):
+        own = with_item(key, spaces + 1 + i)
+        space = Counts(m=work.spaces[i].m, n=work.spaces[i].n | <int64_t>(work.spaces[i].label + 1) << 32)
+        remember(work, own, space)
+    return counts
+
+
 cdef inline Counts prune_rule(
     const Rows* rows, const Splits* splits, double tolerance, int32_t label, Work* work
 ) noexcept nogil:
@@ -130,7 +163,7 @@ cdef inline Counts prune_rule(
     cdef double own, fall, least
     settle_flags(splits, work)
     while masks != NULL:
-        counts = measure_spaces(rows, splits, label, masks, work)
+        counts = spaces_of(rows, splits, label, masks, work)
         own, least, weakest = precision(counts.n, counts.m), 2.0, 0
         for i in range(work.draft.n_conditions):
             fall = own - precision(work.spaces[i].n, work.spaces[i].m) if work.spaces[i].m else 0.0

@@ -7,6 +7,9 @@ cdef enum:
     LANES = 8  # rows walked side by side, so that their loads overlap
     BLOCK = 32  # rows that visit a tree while it is in the first-level cache
     LONGEST = 6  # terms in a rule that the beam finds
+    CACHED_NODES = 24000  # about what a second-level cache holds
+    MEMO_SIZE = 262144
+    MEMO_FROM_WORDS = 512  # on fewer, a pass costs no more than a lookup that misses the cache
     BUCKETS = 256  # of the partial sort
 
 # Bits of Splits.flags and of TermRecord.flags.
@@ -72,7 +75,8 @@ cdef struct Splits:
 # Bitsets over rows sorted by class, each class padded to 8 words. Only `valid` has zero padding.
 cdef struct Rows:
     Py_ssize_t words, n_rows, n_classes, n_resamples, n_planes
-    const int64_t* class_start
+    const int64_t* class_start  # in words
+    const int64_t* class_size  # in rows
     const uint64_t* valid
     const uint64_t* masks
     const int32_t* mask_of  # per split, its left side; ~index where that is only a checkpoint
@@ -89,6 +93,20 @@ cdef struct Options:
 
 cdef struct Counts:
     int64_t m, n
+
+cdef struct Key:
+    uint64_t low, high
+
+cdef struct Memo:
+    Key key
+    Counts counts
+
+# The rows that a rule covers: `mask` has its first n_terms terms, and `room` can hold a narrower one.
+cdef struct Cover:
+    Key key
+    const uint64_t* mask
+    uint64_t* room
+    Py_ssize_t n_terms
 
 cdef struct Weighted:
     double weight
@@ -131,6 +149,9 @@ cdef struct Work:
     Draft draft
     Space* spaces
     uint8_t* condition_flags
+    Memo* memo
+    const Rows* memo_rows
+    int64_t call  # part of every key
     uint64_t* masks
     Py_ssize_t masks_size
     TermRecord* records

@@ -4,7 +4,8 @@ from libc.math cimport ceil, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from .types cimport BANNED, BUCKETS, Paths, Splits, Step, Trees, Weighted, Work
+from .bitset cimport prefetch
+from .types cimport BANNED, BUCKETS, CACHED_NODES, Paths, Splits, Step, Trees, Weighted, Work
 
 
 cdef inline uint64_t bits_of(double x) noexcept nogil:
@@ -43,6 +44,14 @@ cdef inline Py_ssize_t sum_shares(
     cdef int32_t* touched = work.touched
     cdef Py_ssize_t i, node, term, length, n_touched = 0, top = trees.n_nodes
     cdef double scale, even, before
+    # Deep trees leave the cache. Touching every path a level at a time lets the misses overlap.
+    if trees.n_nodes > CACHED_NODES:
+        for i in range(n_kept):
+            touched[i] = kept[i]
+            prefetch(paths.total + kept[i])
+        for _ in range(8):
+            for i in range(n_kept):
+                touched[i] = steps[touched[i]].parent
     for i in range(n_kept):
         node = kept[i]
         if paths.total[node] > 0:

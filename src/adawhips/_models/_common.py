@@ -32,6 +32,8 @@ def sklearn_nodes(estimators: Sequence[Any]) -> tuple[Tree, list[int]]:
 
     def joined(field: str, dtype: type) -> NDArray[Any]:
         parts = [getattr(tree, field) for tree in trees]
+        if dtype is np.int32:  # clipped first, so that a wild index cannot wrap into a valid one
+            return np.concatenate(parts).clip(-2, 2**30).astype(np.int32)
         return np.concatenate(parts, dtype=dtype, casting="unsafe")
 
     cut = joined("threshold", np.float64)
