@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -68,4 +69,4 @@ class Catalogue:
                 pieces[at - 1], kept[at] = intervals[pair], False
         listed = pieces[kept].tolist()
         offsets = np.append(0, np.cumsum(kept))[self.offsets].tolist()
-        return [AND.join(listed[a:b]) or EMPTY for a, b in zip(offsets, offsets[1:], strict=False)]
+        return [AND.join(listed[a:b]) or EMPTY for a, b in pairwise(offsets)]

@@ -115,7 +115,8 @@ class Schema:
         if source.n_rows == 1 and source.names is not None:
             return self._encode_row(source, where)
         source = source.take(columns=where)
-        levels, coded = {}, {}
+        levels: dict[int, Sequence[Level]] = {}
+        coded = {}
         for position, known in self._codes.items():
             if len(known) == 1 and not with_unused:
                 levels[position], coded[position] = [], np.full(source.n_rows, np.nan)

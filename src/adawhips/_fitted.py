@@ -156,19 +156,11 @@ class Fitted:
     ) -> Records:
         ready: list[Ready] = []
         name_set, call = self.namer.for_table(table, ready), next(_CALLS)
-        parts = [
-            Records(
-                *self.engine.explain(
-                    table.dense(rows),
-                    None if labels is None else labels[rows],
-                    threads,
-                    call,
-                    name_set,
-                ),
-                ready,
-            )
-            for rows in chunks(len(table), threads, table.dense_bytes_per_row, progress)
-        ]
+        parts = []
+        for rows in chunks(len(table), threads, table.dense_bytes_per_row, progress):
+            given = None if labels is None else labels[rows]
+            found, terms = self.engine.explain(table.dense(rows), given, threads, call, name_set)
+            parts.append(Records(found, terms, ready))
         return Records.concat(parts)
 
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from . import _core, _options
 from ._chunks import chunks
+from ._columns import NamedRow, Schema, match_columns
 from ._ensemble import Reading
 from ._pipeline import fitted_names, read_model
-from ._columns import NamedRow, Schema, match_columns
 from ._source import Source
 from ._splits import Probes
 from ._table import Table

@@ -83,10 +83,9 @@ class Masks:
         for (column, part), count in zip(columns, counts.tolist(), strict=True):
             values = table.column(column)[self.order]
             marker = ensemble.columns[column].marker
-            for kind, rows in enumerate(
-                [np.isnan(values), marker is not None and values == marker]
-            ):
-                if np.any(rows):
+            marked = values == (np.nan if marker is None else marker)
+            for kind, rows in enumerate([np.isnan(values), marked]):
+                if rows.any():
                     self.special[column, kind] = self._n_masks
                     _bitsets.pack(rows, self._next(1)[0])
             first = self._n_masks

@@ -19,7 +19,7 @@ def fit_bytes(ensemble: Ensemble, sources: Sequence[Source], options: Options) -
     """An upper estimate of the memory that `fit` adds to the model and the user's own tables."""
     inner = ensemble.feature >= 0
     n_classes, n_splits = len(ensemble.classes), int(inner.sum())
-    n_used = np.count_nonzero(np.bincount(ensemble.feature[inner]))
+    n_used = int(np.count_nonzero(np.bincount(ensemble.feature[inner])))
     if n_splits < 2**17:  # small trees repeat their splits, and counting them is quick
         n_splits = len(np.unique(ensemble.cut[inner] + 1j * ensemble.feature[inner]))
         n_splits += len(ensemble.left_sets)

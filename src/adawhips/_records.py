@@ -162,7 +162,9 @@ def records_of(
     """The arrays behind explanations that were read from JSON."""
     label_of = {name: label for label, name in enumerate(class_names)}
     prior = [0.0] * len(classes)
-    rows, terms, ready = [], [], []
+    rows: list[tuple[Any, ...]] = []
+    terms: list[tuple[Any, ...]] = []
+    ready: list[Ready] = []
     for one in explanations:
         if one.row_values is None or one.margin is None:
             raise ValueError("The batch has a rule without a row; expected explained rows only.")

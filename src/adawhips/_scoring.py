@@ -42,7 +42,7 @@ def positions_of(fitted: Fitted, terms: Sequence[Term]) -> list[int]:
 def prune(
     fitted: Fitted, sample: Sample, terms: Sequence[Term], label: int, tolerance: float = -np.inf
 ) -> tuple[list[int], list[tuple[int, int, int]], tuple[int, int, int]]:
-    """The terms kept, their counterfactual spaces and the rule's counts; by default all are kept."""
+    """The terms kept, their counterfactual spaces and the rule's counts. By default all stay."""
     masks = sample.masks(len(fitted.labeller.classes))
     masks.masks = sample.table.term_masks(terms, positions_of(fitted, terms), masks.order)
     masks.mask_of = np.arange(len(terms), dtype=np.int32)

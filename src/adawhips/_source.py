@@ -159,7 +159,8 @@ def as_numbers(values: NDArray[Any], what: str) -> NDArray[np.float64]:
 
 def _checked_array(X: Any, what: str) -> NDArray[Any]:
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind in "biuf" else None, X.data)
+        gap: Any = np.nan if X.dtype.kind in "biuf" else None
+        X = np.where(np.ma.getmaskarray(X), gap, X.data)
     try:
         array = np.asarray(X)
     except ValueError:

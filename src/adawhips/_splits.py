@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -134,15 +135,15 @@ class Splits:
             ("categorical", *[sets[first] >= 0] * 2),
             ("banned", *[np.isin(column, excluded)] * 2),
         ]:
-            flags[:, 0] |= np.uint8(FLAGS[flag]) * left
-            flags[:, 1] |= np.uint8(FLAGS[flag]) * right
+            flags[:, 0] |= np.uint8(FLAGS[flag]) * np.asarray(left)
+            flags[:, 1] |= np.uint8(FLAGS[flag]) * np.asarray(right)
         nodes = np.flatnonzero(inner)[first].astype(np.int32)
         far = np.full(len(first), np.inf)
         return cls(nodes, column, cut, flags, -far, far), of_node
 
     def by_column(self) -> Iterator[tuple[int, slice]]:
         starts = np.flatnonzero(np.diff(self.column, prepend=-1, append=-1)).tolist()
-        for start, stop in zip(starts, starts[1:], strict=False):
+        for start, stop in pairwise(starts):
             yield int(self.column[start]), slice(start, stop)
 
     @property

@@ -13,11 +13,11 @@ from sklearn.exceptions import NotFittedError
 
 from . import _options
 from ._chunks import n_threads
+from ._columns import one_row
 from ._ensemble import Column
 from ._fitted import Fitted, Sample
 from ._labeller import Labeller
 from ._memory import DEFAULT_LIMIT, check_memory, fit_bytes
-from ._columns import one_row
 from ._scoring import score_rule
 from ._source import Source
 from ._table import Table

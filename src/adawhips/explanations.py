@@ -253,7 +253,7 @@ class Explanations(Sequence[Explanation]):
         if len(absent := np.flatnonzero(~np.isin(own, given))):
             raise ValueError(
                 f"leave_one_out needs X to hold the explained rows, but {len(absent):,} of them "
-                f"are not there, the first being row {absent[0]}. For other rows, leave the option out."
+                f"are not there, the first being row {absent[0]}. Otherwise, leave the option out."
             )
 
     def to_columns(self) -> dict[str, NDArray[Any]]:
@@ -311,7 +311,7 @@ class Explanations(Sequence[Explanation]):
             raise ValueError("Expected one or more batches, all from the same fitted explainer.")
         first, frames = batches[0], [batch._frame for batch in batches]
         tables = [batch._table for batch in batches if batch._table is not None]
-        frame = None
+        frame: Any = None
         if all(one is not None and type(one) is type(frames[0]) for one in frames):
             frame = nw.concat([nw.from_native(one) for one in frames], how="diagonal").to_native()
         is_pandas = frame is not None and Source(frame).is_pandas

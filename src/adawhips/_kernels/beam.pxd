@@ -37,12 +37,12 @@ cdef struct Search:
 
 
 cdef inline double hope(
-    const Search* search, double stability, double m, int32_t n_conditions
+    const Search* search, double s, double m, int32_t n_conditions
 ) noexcept nogil:
     """The merit before doubt. Stability counts double until it reaches the target."""
-    cdef double gap = search.options.target_stability - stability
+    cdef double gap = search.options.target_stability - s
     cdef double length = n_conditions * (1.0 / TERMS_PER_POINT)
-    return stability - (gap + fabs(gap)) * 0.5 + search.worth_of_row * m - length
+    return s - (gap + fabs(gap)) * 0.5 + search.worth_of_row * m - length
 
 
 cdef inline void consider(Search* search, const Partial* rule) noexcept nogil:

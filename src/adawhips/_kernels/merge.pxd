@@ -89,12 +89,12 @@ cdef inline void settle(
     uint64_t* scratch,
 ) noexcept nogil:
     """Bring a rule's mask up to date. Until a count needs it, that is put off."""
+    cdef const uint64_t* mask
     cdef int32_t term
     while cover.n_terms < n_terms:
         term = terms[cover.n_terms]
-        store_and(
-            cover.room, cover.mask, left_mask(rows, splits, term, scratch), flip_of(term), rows.words
-        )
+        mask = left_mask(rows, splits, term, scratch)
+        store_and(cover.room, cover.mask, mask, flip_of(term), rows.words)
         cover.mask = cover.room
         cover.n_terms += 1
 
@@ -111,6 +111,7 @@ cdef inline void merge_rule(
         return
     cdef Cover cover = Cover(empty_key(work, label), rows.valid, scratch + rows.words, 0)
     cdef uint64_t* merged = scratch + 2 * rows.words
+    cdef const uint64_t* mask
     cdef double trial, current = -1.0
     cdef Counts counts
     cdef int32_t term
@@ -129,9 +130,8 @@ cdef inline void merge_rule(
             continue
         if draft.n_members and rows.n_resamples:
             settle(rows, splits, &cover, draft.term, draft.n_members, scratch)
-            store_and(
-                merged, cover.mask, left_mask(rows, splits, term, scratch), flip_of(term), rows.words
-            )
+            mask = left_mask(rows, splits, term, scratch)
+            store_and(merged, cover.mask, mask, flip_of(term), rows.words)
             if not rises_in_resamples(rows, label, cover.mask, merged):
                 continue
         add_term(splits, draft, term)

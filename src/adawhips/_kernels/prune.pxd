@@ -148,7 +148,8 @@ cdef inline Counts spaces_of(
     remember(work, key, counts)
     for i in range(draft.n_conditions):
         own = with_item(key, spaces + 1 + i)
-        space = Counts(m=work.spaces[i].m, n=work.spaces[i].n | <int64_t>(work.spaces[i].label + 1) << 32)
+        space.m = work.spaces[i].m
+        space.n = work.spaces[i].n | <int64_t>(work.spaces[i].label + 1) << 32  # with its class
         remember(work, own, space)
     return counts
 

@@ -101,7 +101,7 @@ cdef struct Memo:
     Key key
     Counts counts
 
-# The rows that a rule covers: `mask` has its first n_terms terms, and `room` can hold a narrower one.
+# The rows that pass the first n_terms terms of a rule. `room` can hold a narrower mask.
 cdef struct Cover:
     Key key
     const uint64_t* mask

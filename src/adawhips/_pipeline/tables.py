@@ -121,7 +121,9 @@ class Tables:
                 # Nullable stays nullable, as its NA can be refused where NaN is not.
                 dtype = values.dtype if isinstance(dtype, np.dtype) else pd.array(values[:0]).dtype
             elif self.dtypes[column] == "category":
-                values = pd.Categorical(values.tolist())
+                # Gaps alone would get float categories, which an encoder of text refuses.
+                own = dtype if pd.isna(values).all() else None
+                values = pd.Categorical(values.tolist(), dtype=own)
                 dtype = values.dtype
             elif values.dtype.kind == "f":
                 dtype = np.dtype(object)
