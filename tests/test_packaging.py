@@ -10,6 +10,7 @@ import pytest
 from core_cases import boosted, data
 
 import adawhips
+from adawhips import report
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
@@ -64,6 +65,7 @@ def test_a_missing_extra_says_what_to_install(package, extra, use):
     X, y = data(60)
     explainer = adawhips.AdaWHIPS(boosted(X, y, n_estimators=3)).fit(X)
     batch = explainer.explain(X)
+    report._templates.cache_clear()
     with pytest.MonkeyPatch.context() as patch:
         for name in [package, *(name for name in sys.modules if name.startswith(f"{package}."))]:
             patch.setitem(sys.modules, name, None)
