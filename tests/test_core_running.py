@@ -181,3 +181,11 @@ def test_remembered_counts_on_many_reference_rows(search):
     for x, one in zip(X[380:400], explainer.explain(X[:400])[380:], strict=True):
         assert explainer.explain_instance(x) == replace(one, index=None)  # with nothing remembered
         assert_recounts(one, x, X, labels)
+
+
+def test_an_explainer_saved_in_format_1_still_opens():
+    """The example in docs/method.md, less its model, which only its own scikit-learn can load."""
+    explainer = pickle.loads((Path(__file__).parent / "explainer_v1.pickle").read_bytes())
+    one = explainer.explain_instance([80, 35])
+    assert (str(one.rule), one.prediction) == ("bmi > 30 AND age > 60", "high")
+    assert (one.n_covered, one.outcome_rate, one.holdout.n_covered) == (20, 1, 2)

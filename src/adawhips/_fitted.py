@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -204,7 +205,7 @@ def _digest(parts: Iterable[Any]) -> str:
             for start in range(0, len(part), step):
                 digest.update(np.ascontiguousarray(part[start : start + step]).data)
         else:
-            digest.update(ascii(part).encode())
+            digest.update(json.dumps(part, default=str).encode())  # a repr may change with NumPy
     return digest.hexdigest()
 
 

@@ -41,16 +41,18 @@ class Table:
         return replace(self, matrix=self.matrix[rows])
 
     def row_keys(self, labels: NDArray[Any]) -> NDArray[np.uint64]:
-        """A 64-bit hash of each labelled row, equal for rows that a float32 cast makes equal."""
+        """A 64-bit hash of each labelled row."""
         factors = np.random.default_rng(0).integers(2**63, size=self.matrix.shape[1], dtype="u8")
         keys = labels.astype(np.uint64)
         for rows, part in self._pieces():
-            with np.errstate(over="ignore"):
-                cells = np.nan_to_num(part.astype(np.float32), nan=-np.inf) + np.float32(0)
+            cells = np.where(np.isnan(part), np.nan, part + 0.0).astype(
+                np.float64
+            )  # one NaN, one 0
             for position, levels in self.levels.items():  # an unseen level's code is not fixed
-                hashes = np.array([hash(level) % 2**24 for level in levels] + [-1])
+                hashes = np.array([*map(hash, levels), -1])
                 cells[:, position] = hashes[np.nan_to_num(part[:, position], nan=-1).astype(int)]
-            keys[rows] += cells.view(np.uint32) @ (2 * factors + 1)
+            bits = cells.view(np.uint64)
+            keys[rows] += (bits ^ bits >> 32) @ (2 * factors + 1)
         return keys
 
     def _pieces(self) -> Iterator[tuple[slice, NDArray[Any]]]:
@@ -102,7 +104,7 @@ class Table:
                 levels = [*self.levels[position], None]
                 codes = np.nan_to_num(values, nan=len(levels) - 1).astype(np.intp)
                 for term, mask in found:
-                    _bitsets.pack(np.array([term.passes_level(v) for v in levels])[codes], mask)
+                    _bitsets.pack(term.passes_levels(levels)[codes], mask)
             else:
                 for term, mask in found:
                     _bitsets.pack(term.passes_numbers(values), mask)

@@ -202,20 +202,16 @@ class Explanations(Sequence[Explanation]):
                 raise ValueError(
                     f"by has shape {values.shape}; expected a column name or {len(self)} values."
                 )
-            source, position = Source(values[:, None]), 0
+            codes, found = Source(values[:, None]).codes(0)
         elif self._frame is not None:
             source = Source(self._frame, "The explained frame")
-            (position,) = source.positions([by])
+            codes, found = source.codes(*source.positions([by]))
         else:
             (position,) = self._labeller().schema.positions_of([by], "by")
             assert self._table is not None
-            source = Source(
-                np.array(
-                    [[self._table.value(i, position)] for i in range(len(self))], object
-                ).reshape(-1, 1)
-            )
-            position = 0
-        codes, found = source.codes(position)
+            column = self._table.column(position)
+            _, first, codes = np.unique(column, return_index=True, return_inverse=True)
+            found = [self._table.value(row, position) for row in first]
         distinct = {found[code] for code in np.unique(codes)}
         ordered = sorted(distinct, key=lambda v: (v is None, isinstance(v, str), v))
         place = {value: at for at, value in enumerate(ordered)}

@@ -135,16 +135,18 @@ class Term:
             passes ^= values == self.exception
         return passes | gaps if self.missing else passes & ~gaps
 
+    def passes_levels(self, values: Sequence[Level | None]) -> NDArray[np.bool_]:
+        """Which of these plain values pass. None is a missing value."""
+        if self._reads_numbers:
+            numbers = as_numbers(np.array(values, dtype=object), f"The column {self.feature!r}")
+            return self.passes_numbers(numbers)
+        # `is missing` is `in` with no levels. A hash set, since both lists can be long.
+        listed, inside = frozenset(self.levels), self.op in ("in", "is missing")
+        passes = [self.missing if v is None else (v in listed) == inside for v in values]
+        return np.array(passes, dtype=np.bool_)
+
     def passes_level(self, value: Level | None) -> bool:
-        """Whether one plain value passes. None is a missing value."""
-        if value is None:
-            return self.missing
-        if self.op in SET_OPS:
-            return (value in self.levels) == (self.op == "in")
-        if not self._reads_numbers:
-            return not self.missing
-        numbers = as_numbers(np.array([value], dtype=object), f"The column {self.feature!r}")
-        return bool(self.passes_numbers(numbers)[0])
+        return bool(self.passes_levels([value])[0])
 
     def check_levels(self, found: Iterable[Level | None]) -> None:
         """Refuse a column whose values are text where the term lists numbers, or the reverse."""
@@ -176,12 +178,7 @@ class Term:
             return self.passes_numbers(source.numbers(position))
         codes, found = source.codes(position)
         self.check_levels(found)
-        if self.op in SET_OPS:  # a hash set, since both lists can be long
-            listed, inside = frozenset(self.levels), self.op == "in"
-            passes = [self.missing if v is None else (v in listed) == inside for v in found]
-        else:
-            passes = [self.passes_level(value) for value in found]
-        return np.array(passes, dtype=np.bool_)[codes]
+        return self.passes_levels(found)[codes]
 
     def covers(self, X: Any, *, feature_names: Sequence[str] | None = None) -> NDArray[np.bool_]:
         """Which rows of a table pass. Columns are found as in `Rule.covers`."""
