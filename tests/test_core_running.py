@@ -19,7 +19,7 @@ from core_cases import assert_recounts, boosted, data
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
-from adawhips import AdaWHIPS, _chunks, _core
+from adawhips import AdaWHIPS, _chunks, _core, _sieve
 
 SETUP = """
 import os, numpy as np
@@ -189,3 +189,15 @@ def test_an_explainer_saved_in_format_1_still_opens():
     one = explainer.explain_instance([80, 35])
     assert (str(one.rule), one.prediction) == ("bmi > 30 AND age > 60", "high")
     assert (one.n_covered, one.outcome_rate, one.holdout.n_covered) == (20, 1, 2)
+
+
+@pytest.mark.parametrize("by_sieve", [False, True])
+@pytest.mark.parametrize("max_leaves", [2, 3, 16, 17, 64, 65, None])
+def test_both_walks_reach_scikit_learns_leaves(monkeypatch, by_sieve, max_leaves):
+    monkeypatch.setattr(_sieve, "pays", lambda *costs: by_sieve)
+    X, y = data(1500, 3, decimals=1)
+    X[np.random.default_rng(0).random(X.shape) < 0.05] = np.nan
+    model = RandomForestClassifier(11, max_leaf_nodes=max_leaves, random_state=0).fit(X, y)
+    labeller = AdaWHIPS(model).fit(X)._fitted.labeller
+    leaves = labeller.forest.label(X[:1499], 2, True)[2] - labeller.reading.ensemble.starts[:-1]
+    assert (leaves == model.apply(X[:1499])).all()

@@ -1,6 +1,7 @@
 """The compiled core. It sees arrays only; the kernels themselves are in _kernels/*.pxd."""
 
 from cython.parallel cimport prange, threadid
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
@@ -15,11 +16,11 @@ from ._kernels.entropy cimport score_steps, weigh_leaf
 from ._kernels.merge cimport add_term, merge_rule
 from ._kernels.prune cimport count_draft, prune_rule, settle_flags
 from ._kernels.threshold cimport short_threshold
-from ._kernels.traverse cimport decide, probe_row, read_row, walk
+from ._kernels.traverse cimport cuts_exceeded, decide, probe_row, read_row, walk
 from ._kernels.types cimport (
     BANNED, BLOCK, CATEGORICAL, CONTINUES, LONGEST, MARKED, MARKER, MEMO_FROM_WORDS, MEMO_SIZE,
-    MISSING, RIGHT, Counts, Matrix, Memo, Options, Paths, Probe, RowRecord, Rows, Space, Splits,
-    Step, TermRecord, Trees, Weighted, Work,
+    MISSING, RIGHT, Counts, Matrix, Memo, Options, Paths, Probe, RowRecord, Rows, Sieve, Space,
+    Splits, Step, TermRecord, Trees, Weighted, Work,
 )
 from ._kernels.weights cimport keep_paths, rank_terms, sum_shares
 

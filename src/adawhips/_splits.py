@@ -17,7 +17,7 @@ FLAGS = _core.FLAGS
 EXACT_INTEGERS = 2.0**53
 
 
-def _distinct(*keys: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
+def distinct(*keys: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
     """Number the distinct tuples of keys in sorted order. Also gives one holder of each."""
     order = np.lexsort(keys[::-1])
     is_new = np.zeros(len(order), dtype=np.bool_)
@@ -63,7 +63,7 @@ class Probes:
         inner = ensemble.feature >= 0
         routes = ensemble.missing_left[inner] + np.uint8(2) * ensemble.marker_left[inner]
         of_node = np.zeros(len(inner), dtype=np.int32)
-        of_node[inner], first = _distinct(
+        of_node[inner], first = distinct(
             ensemble.feature[inner], _set_ranks(ensemble, inner), routes
         )
         nodes = np.flatnonzero(inner)[first]
@@ -124,7 +124,7 @@ class Splits:
         missing_left = ensemble.missing_left[inner] & has_gaps[column]
         marker_left = ensemble.marker_left[inner] & has_marker[column]
         of_node = np.full(len(inner), -1, dtype=np.int32)
-        of_node[inner], first = _distinct(column, cut, sets, missing_left, marker_left)
+        of_node[inner], first = distinct(column, cut, sets, missing_left, marker_left)
         column, cut = column[first], cut[first]
         flags = np.zeros((len(first), 2), dtype=np.uint8)
         for flag, left, right in [

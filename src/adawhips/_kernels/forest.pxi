@@ -14,6 +14,9 @@ cdef class Workspace(Holder):
             trees = &forest.trees
             work.rows = <double*>self.new(np.float64, BLOCK * trees.n_columns)
             work.probed = <double*>self.new(np.float64, BLOCK * trees.n_probes)
+            work.exceeded = <int32_t*>self.new(np.int32, trees.n_probes)
+            work.remaining = <uint64_t*>self.new(np.uint64, trees.sieve.words + 8)
+            work.remaining += (-<size_t>work.remaining & 63) // 8
             work.scores = <double*>self.new(np.float64, trees.n_classes + 16)
             work.leaves = <int32_t*>self.new(np.int32, BLOCK * trees.n_trees)
             work.kept = <int32_t*>self.new(np.int32, trees.n_trees)
@@ -73,7 +76,7 @@ cdef inline void label_block(
     for i in range(n_rows):
         doubtful[i] = read_row(trees, X, start + i, work.rows + i * trees.n_columns)
         probe_row(trees, work.rows + i * trees.n_columns, work.probed + i)
-    walk(trees, work.probed, n_rows, leaves)
+    walk(trees, n_rows, leaves, work)
     for i in range(n_rows):
         labels[i] = decide(trees, leaves + i * trees.n_trees, work.scores, doubtful + i)
 
@@ -122,6 +125,34 @@ cdef class Forest(Holder):
             self.total_depth += depth[tree]
             self.max_depth = max(self.max_depth, depth[tree])
         trees.depth = depth
+
+    def leaf_spans(self):
+        """Per node, the place of its first leaf among its tree's, left to right, and how many."""
+        cdef const int32_t* children = self.trees.children
+        cdef Py_ssize_t node, left, n_nodes = self.trees.n_nodes
+        cdef int32_t[::1] first = np.zeros(n_nodes, np.int32), size = np.ones(n_nodes, np.int32)
+        for node in range(n_nodes - 1, -1, -1):
+            if children[2 * node] != node:
+                size[node] = size[children[2 * node]] + size[children[2 * node + 1]]
+        for node in range(n_nodes):
+            if (left := children[2 * node]) != node:
+                first[left], first[children[2 * node + 1]] = first[node], first[node] + size[left]
+        return np.asarray(first), np.asarray(size)
+
+    def use_sieve(self, lane, first_cut, cuts, remaining, leaf_of_bit):
+        """Walk by the arrays of `_sieve`, whose last bitset has every leaf."""
+        cdef Py_ssize_t words = remaining.shape[1]
+        cdef uint64_t* masks = <uint64_t*>self.hold(remaining, np.uint64, (len(cuts) + 1) * words)
+        self.pool = []
+        self.trees.sieve = Sieve(
+            words,
+            lane,
+            <int32_t*>self.hold(first_cut, np.int32, self.trees.n_probes + 1),
+            <double*>self.hold(cuts, np.float64, -1),
+            masks,
+            masks + <Py_ssize_t>len(cuts) * words,
+            <int32_t*>self.hold(leaf_of_bit, np.int32, 64 * words),
+        )
 
     def label(self, X, int n_threads, bint with_leaves=False):
         """Each row's class, whether it is doubtful, and on request its leaf in every tree."""

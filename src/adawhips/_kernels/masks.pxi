@@ -6,7 +6,8 @@ def bin_column(const double[::1] values, const double[::1] cuts):
 
     Missing values join the last bin, which no cut sends left.
     """
-    cdef Py_ssize_t i, at, size, n_cuts = cuts.shape[0]
+    cdef Py_ssize_t i, at, n_cuts = cuts.shape[0]
+    cdef const double* first = &cuts[0] if n_cuts else <const double*>NULL
     bins_array = np.empty(values.shape[0], np.int32)
     least_array, greatest_array = np.full(n_cuts + 1, INFINITY), np.full(n_cuts + 1, -INFINITY)
     cdef int32_t[::1] bins = bins_array
@@ -14,12 +15,10 @@ def bin_column(const double[::1] values, const double[::1] cuts):
     cdef double x
     with nogil:
         for i in range(values.shape[0]):
-            x, at, size = values[i], 0, n_cuts + 1
+            x = values[i]
             if x == -INFINITY:
-                x = -1.7976931348623157e308  # as in the walk
-            while size > 1:
-                at += (size >> 1) * (not x <= cuts[at + (size >> 1) - 1])
-                size -= size >> 1
+                x = -DBL_MAX  # as in the walk
+            at = cuts_exceeded(first, n_cuts, x)
             bins[i] = <int32_t>at
             if x < least[at]:
                 least[at] = x

@@ -1,10 +1,11 @@
 # Step 1: walk rows down every tree, and find the model's decision.
 
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int32_t, uint64_t
 
-from .types cimport BLOCK, LANES, Matrix, Probe, Trees
+from .bitset cimport lowest_bit, store_and
+from .types cimport BLOCK, LANES, Matrix, Probe, Sieve, Trees, Work
 
 
 cdef inline bint read_row(
@@ -46,7 +47,7 @@ cdef inline void probe_row(const Trees* trees, const double* row, double* probed
             probed[p * BLOCK] = probe.missing
         elif probe.lookup >= 0:
             code = <Py_ssize_t>x if 0 <= x < probe.n_levels else probe.n_levels
-            probed[p * BLOCK] = INFINITY if trees.goes_right[probe.lookup + code] else -INFINITY
+            probed[p * BLOCK] = NAN if trees.goes_right[probe.lookup + code] else -INFINITY
         elif x == trees.marker[probe.column]:
             probed[p * BLOCK] = probe.marker
         else:
@@ -80,10 +81,63 @@ cdef inline void walk_lanes(
         leaves[lane * trees.n_trees + tree] = <int32_t>node[lane]
 
 
-cdef inline void walk(
-    const Trees* trees, const double* probed, Py_ssize_t n_rows, int32_t* leaves
+cdef inline Py_ssize_t cuts_exceeded(const double* cuts, Py_ssize_t n_cuts, double x) noexcept nogil:
+    """How many of the sorted cuts send x right, by a search without branches. NaN exceeds all."""
+    cdef Py_ssize_t half, at = 0, size = n_cuts + 1
+    while size > 1:
+        half = size >> 1
+        at += half * (not x <= cuts[at + half - 1])
+        size -= half
+    return at
+
+
+cdef inline void read_lanes(
+    const Trees* trees, const uint64_t* remaining, int32_t* leaves, Py_ssize_t lane
 ) noexcept nogil:
+    cdef const int32_t* leaf_of_bit = trees.sieve.leaf_of_bit
+    cdef Py_ssize_t i, word, per_word = 64 // lane, whole = trees.n_trees // per_word
+    for word in range(whole):
+        for i in range(per_word):
+            leaves[i] = leaf_of_bit[i * lane + lowest_bit(remaining[word] >> i * lane)]
+        leaves += per_word
+        leaf_of_bit += 64
+    for i in range(trees.n_trees - whole * per_word):
+        leaves[i] = leaf_of_bit[i * lane + lowest_bit(remaining[whole] >> i * lane)]
+
+
+cdef inline void sift(
+    const Trees* trees, const double* probed, int32_t* leaves, Work* work
+) noexcept nogil:
+    """One row's leaves, by the sieve."""
+    cdef const Sieve* sieve = &trees.sieve
+    cdef const uint64_t* remaining = sieve.every_leaf
+    cdef int32_t* exceeded = work.exceeded
+    cdef Py_ssize_t p, first, passed, n = 0
+    for p in range(trees.n_probes):
+        first = sieve.first_cut[p]
+        passed = cuts_exceeded(sieve.cuts + first, sieve.first_cut[p + 1] - first, probed[p * BLOCK])
+        exceeded[n] = <int32_t>(first + passed - 1)
+        n += passed > 0
+    for p in range(n):
+        store_and(
+            work.remaining, remaining, sieve.remaining + exceeded[p] * sieve.words, 0, sieve.words
+        )
+        remaining = work.remaining
+    if sieve.lane == 16:  # a constant, so that the usual case is unrolled
+        read_lanes(trees, remaining, leaves, 16)
+    else:
+        read_lanes(trees, remaining, leaves, sieve.lane)
+
+
+cdef inline void walk(
+    const Trees* trees, Py_ssize_t n_rows, int32_t* leaves, Work* work
+) noexcept nogil:
+    cdef const double* probed = work.probed
     cdef Py_ssize_t tree, i
+    if trees.sieve.lane:
+        for i in range(n_rows):
+            sift(trees, probed + i, leaves + i * trees.n_trees, work)
+        return
     for tree in range(trees.n_trees):
         i = 0
         while i + LANES <= n_rows:

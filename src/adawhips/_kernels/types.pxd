@@ -33,7 +33,19 @@ cdef struct Probe:
     int64_t lookup  # for a category set, where its 0 or 1 per code starts; else -1
     int32_t column, n_levels
 
+# For small trees, a walk by elimination (QuickScorer; Lucchese et al., 2015). A tree's leaves are
+# bits, left to right. A node that sends a row right rules out the leaves on its left, and the row's
+# leaf is the first that remains. A probe's value picks one bitset for all its nodes in all trees.
+cdef struct Sieve:
+    Py_ssize_t words, lane  # `lane` bits for each tree; 0 if the ensemble has no sieve
+    const int32_t* first_cut  # per probe
+    const double* cuts
+    const uint64_t* remaining  # for each cut, if it is the last that the value exceeds
+    const uint64_t* every_leaf
+    const int32_t* leaf_of_bit
+
 cdef struct Trees:
+    Sieve sieve
     Py_ssize_t n_trees, n_nodes, n_classes, n_columns, n_probes, width
     const int32_t* starts
     const int32_t* depth
@@ -138,6 +150,8 @@ cdef packed struct TermRecord:
 cdef struct Work:
     double* rows
     double* probed
+    int32_t* exceeded
+    uint64_t* remaining
     double* scores
     int32_t* leaves
     int32_t* kept
