@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from .bitset cimport reserve_masks, stability
 from .memo cimport empty_key, with_item
-from .merge cimport add_term, count_each, same_condition
+from .merge cimport add_term, count_each, new_cover, same_condition
 from .types cimport LONGEST, Counts, Cover, Key, Options, Rows, Splits, Weighted, Work
 
 
@@ -73,10 +73,6 @@ cdef inline Partial extended(
     return longer
 
 
-cdef inline Cover cover_of(const Search* search, const Partial* rule) noexcept nogil:
-    return Cover(rule.key, search.rows.valid, search.scratch + search.rows.words, 0)
-
-
 cdef inline Py_ssize_t admit(Partial* beam, Py_ssize_t size, const Partial* rule) noexcept nogil:
     """Insert by promise. Equal counts nearly always mean the same rows, reached another way."""
     cdef Py_ssize_t i
@@ -98,7 +94,7 @@ cdef inline Py_ssize_t extend(
     """Try each ranked term on a rule, for the best rule so far and for the next beam, if any."""
     cdef const Rows* rows = search.rows
     cdef Work* work = search.work
-    cdef Cover cover = cover_of(search, rule)
+    cdef Cover cover = new_cover(rows, rule.key, search.scratch)
     cdef Py_ssize_t i
     cdef Counts counts
     cdef Partial longer
@@ -140,7 +136,7 @@ cdef inline void polish(Search* search, const Partial* empty, Py_ssize_t n_ranke
         rest, before = empty[0], search.best_merit
         for i in range(search.best.n_terms):
             if i != turn:
-                cover = cover_of(search, &rest)
+                cover = new_cover(search.rows, rest.key, search.scratch)
                 rest = extended(search, &rest, search.best.terms[i])
         last.term = rest.terms[rest.n_terms - 1]
         count_each(

@@ -60,6 +60,13 @@ cdef inline bint rises_in_resamples(
     return True
 
 
+cdef inline Cover new_cover(const Rows* rows, Key key, uint64_t* scratch) noexcept nogil:
+    """The first mask of `scratch` is left free for left_mask; the second is the cover's."""
+    cdef Cover cover
+    cover.key, cover.mask, cover.room, cover.n_terms = key, rows.valid, scratch + rows.words, 0
+    return cover
+
+
 cdef inline void count_each(
     const Rows* rows, const Splits* splits, int32_t label, Cover* cover, const int32_t* terms,
     Py_ssize_t n_terms, const Weighted* trials, Py_ssize_t n_trials, Counts* out,
@@ -109,7 +116,7 @@ cdef inline void merge_rule(
     draft.n_members = draft.n_conditions = 0
     if scratch == NULL:
         return
-    cdef Cover cover = Cover(empty_key(work, label), rows.valid, scratch + rows.words, 0)
+    cdef Cover cover = new_cover(rows, empty_key(work, label), scratch)
     cdef uint64_t* merged = scratch + 2 * rows.words
     cdef const uint64_t* mask
     cdef double trial, current = -1.0

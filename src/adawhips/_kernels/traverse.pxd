@@ -81,7 +81,9 @@ cdef inline void walk_lanes(
         leaves[lane * trees.n_trees + tree] = <int32_t>node[lane]
 
 
-cdef inline Py_ssize_t cuts_exceeded(const double* cuts, Py_ssize_t n_cuts, double x) noexcept nogil:
+cdef inline Py_ssize_t cuts_exceeded(
+    const double* cuts, Py_ssize_t n_cuts, double x
+) noexcept nogil:
     """How many of the sorted cuts send x right, by a search without branches. NaN exceeds all."""
     cdef Py_ssize_t half, at = 0, size = n_cuts + 1
     while size > 1:
@@ -112,10 +114,10 @@ cdef inline void sift(
     cdef const Sieve* sieve = &trees.sieve
     cdef const uint64_t* remaining = sieve.every_leaf
     cdef int32_t* exceeded = work.exceeded
-    cdef Py_ssize_t p, first, passed, n = 0
+    cdef Py_ssize_t p, first, stop, passed, n = 0
     for p in range(trees.n_probes):
-        first = sieve.first_cut[p]
-        passed = cuts_exceeded(sieve.cuts + first, sieve.first_cut[p + 1] - first, probed[p * BLOCK])
+        first, stop = sieve.first_cut[p], sieve.first_cut[p + 1]
+        passed = cuts_exceeded(sieve.cuts + first, stop - first, probed[p * BLOCK])
         exceeded[n] = <int32_t>(first + passed - 1)
         n += passed > 0
     for p in range(n):
