@@ -69,9 +69,9 @@ def report(request):
 
 def pytest_terminal_summary(terminalreporter):
     for title, rows in TABLES.items():
-        table = pd.DataFrame.from_dict(rows, orient="index")
+        table = pd.DataFrame.from_dict(rows, orient="index", dtype=float)
         if len(table) > 2:
-            table.loc["geometric mean"] = np.exp(np.log(table.astype(float)).mean())
+            table.loc["geometric mean"] = np.exp(np.log(table).mean())
         terminalreporter.section(title)
         shown = table.to_string(float_format=lambda x: f"{x:,.0f}" if x >= 100 else f"{x:.3g}")
         terminalreporter.write_line(shown)

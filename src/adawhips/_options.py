@@ -70,7 +70,8 @@ def whole(name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
 
 def names(name: str, given: Any, count: int | None = None) -> tuple[str, ...]:
     """A list of names; with `count`, that many, all different."""
-    if isinstance(given, str | bytes | dict) or not isinstance(given, Iterable):
+    is_list = isinstance(given, Iterable) and getattr(given, "ndim", 1) == 1
+    if not is_list or isinstance(given, str | bytes | dict):
         raise ValueError(_fault(name, given, "a list of names, such as ['age']"))
     found = tuple(map(str, given))
     if count is not None and not len(found) == len(set(found)) == count:

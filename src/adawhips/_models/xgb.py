@@ -106,9 +106,8 @@ def _read(
     left_sets, classes = LeftSets(), np.arange(max(n_scores, 2))
     offset = class_offset(classes, n_scores)
     parts = [_tree(tree, codes, markers, left_sets) for tree in trees]
-    for part, weight in zip(
-        parts, booster.get("weight_drop") or model.get("weight_drop", ()), strict=False
-    ):  # dart
+    dart = booster.get("weight_drop") or model.get("weight_drop", ())  # moved in XGBoost 3.4
+    for part, weight in zip(parts, dart, strict=False):
         part.values[:] *= np.float32(weight)
     ensemble = Ensemble.from_trees(
         parts,
