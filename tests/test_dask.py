@@ -163,3 +163,12 @@ def test_a_worker_can_die_midway(case, explainer, client, tmp_path):
     explainer.gate.touch()
     assert_same(future.result(timeout=120), explainer, X)
     assert len(events(explainer.log, "threads=1")) > 40  # its tasks were run again
+
+
+def test_booleans_that_dask_turned_into_text_are_refused():
+    frame = pd.DataFrame({"smoker": pd.Series([True, False] * 20, dtype=object)})
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    model = make_pipeline(encoder, AdaBoostClassifier(random_state=0))
+    explainer = AdaWHIPS(model.fit(frame, [1, 0] * 20)).fit(frame)
+    with pytest.raises(ValueError, match="holds 'smoker' as text"):
+        explainer.explain(dd.from_pandas(frame, npartitions=2))

@@ -7,6 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from ._extras import require
+from ._source import Source
 
 
 def explain_lazily(explainer: Any, frame: Any) -> Any:
@@ -16,10 +17,24 @@ def explain_lazily(explainer: Any, frame: Any) -> Any:
     serial = copy.copy(explainer)
     serial.n_jobs = 1  # Dask already runs a task on each of its threads
     meta = _explain_partition(frame._meta, serial)  # wrong columns fail here, not on a worker
+    _check_text_columns(frame._meta, serial._fitted.labeller.schema)
     # A key of its own, so that a worker fetches it once and not with each task. Naming the key
     # spares Dask from hashing the fitted state.
     shared = dask.delayed(serial, name=f"adawhips-explainer-{uuid4().hex}", traverse=False)
     return frame.map_partitions(_explain_partition, shared, meta=meta)
+
+
+def _check_text_columns(rows: Any, schema: Any) -> None:
+    """Dask turns object columns into text, and "True" or "1" would pass for an unseen category."""
+    dtypes = schema.dtypes(Source(rows))
+    for name, column, dtype in zip(schema.names, schema.columns, dtypes, strict=True):
+        others = [level for level in column.levels or () if not isinstance(level, str)]
+        if others and dtype in ("pandas string", "pandas str"):
+            raise ValueError(
+                f"The Dask frame holds {name!r} as text, but the model expects values such as "
+                f"{others[0]!r}. Give the column its own dtype before making the Dask frame, or "
+                "set Dask's dataframe.convert-string to False."
+            )
 
 
 def _explain_partition(rows: Any, explainer: Any) -> Any:

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
-import json
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -14,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _core, _guide
 from ._chunks import chunks, n_threads
-from ._ensemble import Ensemble
+from ._fingerprints import digest, model_fingerprint, table_fingerprint
 from ._labeller import Labeller, Labels
 from ._masks import Masks
 from ._options import Options
@@ -107,7 +104,10 @@ class Fitted:
             has_outcomes=reference.outcomes is not None,
             has_holdout_outcomes=holdout is not None and holdout.outcomes is not None,
             provenance=Provenance(
-                __version__, recorded, _model_fingerprint(ensemble), _fingerprint_of(reference)
+                __version__,
+                recorded,
+                model_fingerprint(ensemble),
+                table_fingerprint(reference.table),
             ),
             labeller=labeller,
         )
@@ -174,10 +174,10 @@ def _checksum(
 ) -> str:
     reading, schema = labeller.reading, labeller.schema
     samples = [sample for sample in (reference, holdout) if sample is not None]
-    return _digest(
+    return digest(
         [
-            _model_fingerprint(reading.ensemble),
-            *map(_fingerprint_of, samples),
+            model_fingerprint(reading.ensemble),
+            *(table_fingerprint(sample.table) for sample in samples),
             *(part for sample in samples for part in (sample.labels, sample.outcomes)),
             (reading.ensemble.tie_band, reading.names, schema.names, schema.keys, class_names),
             (reading.trees_decide, reading.dtype_bound, reading.absent_is_missing),
@@ -195,35 +195,3 @@ def _restore(version: int, checksum: str, *inputs: Any) -> Fitted:
     if checksum != _checksum(*inputs):
         raise ValueError("The saved explainer is damaged: its checksum differs. Fit it again.")
     return Fitted(*inputs, n_threads(None))  # type: ignore[call-arg]
-
-
-def _digest(parts: Iterable[Any]) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            step = max(2**20 // max(part[:1].size, 1), 1)
-            for start in range(0, len(part), step):
-                digest.update(np.ascontiguousarray(part[start : start + step]).data)
-        else:
-            digest.update(json.dumps(part, default=str).encode())  # a repr may change with NumPy
-    return digest.hexdigest()
-
-
-def _model_fingerprint(ensemble: Ensemble) -> str:
-    arrays = [value for _, value in sorted(vars(ensemble).items()) if isinstance(value, np.ndarray)]
-    return _digest(
-        [
-            *(array for array in arrays if array is not ensemble.classes),
-            [*map(str, ensemble.classes)],
-            [*map(sorted, ensemble.left_sets)],
-            [(column.levels, column.marker) for column in ensemble.columns],
-        ]
-    )
-
-
-def _fingerprint_of(sample: Sample) -> str:
-    matrix = sample.table.matrix
-    cells = (
-        [matrix] if isinstance(matrix, np.ndarray) else [matrix.data, matrix.indices, matrix.indptr]
-    )
-    return _digest([matrix.shape, *cells, [list(v) for v in sample.table.levels.values()]])

@@ -167,10 +167,6 @@ class Explanations(Sequence[Explanation]):
         stability = _figures.stability(n, m, len(self.classes))
         return Evaluation(_figures.precision(n, m), coverage, stability, m, n)
 
-    @property
-    def _has_rows(self) -> bool:
-        return self._table is not None
-
     @cached_property
     def _catalogue(self) -> Catalogue:
         return Catalogue(self._records, self._context)
