@@ -180,7 +180,12 @@ def test_an_interrupted_run_leaves_the_old_file(command, small_chunks, monkeypat
 
     monkeypatch.setattr(_output, "_tables", interrupted)
     Path(output).write_text("old")
-    assert command.run(output=output) == 130
+    # A job that a script puts in the background starts with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert command.run(output=output) == 130
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [(output, "old")]
 
 

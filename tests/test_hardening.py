@@ -174,6 +174,8 @@ def growth(call, n_calls, measure):
         for i in range(count):
             call(i)
         gc.collect()
+        # CPython's bounded cache of attribute lookups holds on to the names that C code makes.
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
         return measure()
 
     warm = after(n_calls // 10)
