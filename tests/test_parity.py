@@ -5,7 +5,12 @@ import pytest
 from core_cases import HAS_SAMME_R, assert_recounts, assert_same, boosted, data
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from scipy import sparse
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.tree import DecisionTreeClassifier
 
 from adawhips import AdaWHIPS, _masks
@@ -96,3 +101,15 @@ def test_deep_trees_with_gaps(monkeypatch, checkpoints):
     model = RandomForestClassifier(8, random_state=0).fit(X[:700], y[:700])
     batch = compare(model, X[:700], X[-30:], {"X_holdout": X[700:800]}, top_fraction=1)
     assert any(term.missing for one in batch for term in one.rule.terms)
+
+
+def test_gaps_stored_in_a_sparse_reference():
+    X, y = data(400)
+    X[::5, :2] = np.nan
+    model = HistGradientBoostingClassifier(max_iter=10, random_state=0).fit(X, y)
+    model.predict = lambda rows, own=model.predict: own(sparse.csr_array(rows).toarray())
+    texts = [
+        AdaWHIPS(model).fit(f(X)).explain(X).rule_texts() for f in (np.array, sparse.csr_array)
+    ]
+    assert texts[0] == texts[1]
+    assert any("or missing" in text for text in texts[0][1::5])

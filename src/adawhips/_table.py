@@ -84,8 +84,12 @@ class Table:
     def columns_with(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which columns hold their entry of `values`, where NaN stands for a missing value."""
         found = np.zeros(len(values), dtype=np.bool_)
+        gaps = np.isnan(values).all()
+        if gaps and sparse.issparse(self.matrix):
+            found[self.matrix.indices[np.isnan(self.matrix.data)]] = True
+            return found
         for _, part in self._pieces():
-            hits = np.isnan(part) if np.isnan(values).all() else part == values
+            hits = np.isnan(part) if gaps else part == values
             if hits.any():
                 found |= hits.any(axis=0)
         return found
