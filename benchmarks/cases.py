@@ -119,9 +119,11 @@ def bulk_rows(X: Any, n: int, seed: int = 0) -> Any:
     """
     frame, rng = pd.DataFrame(X), np.random.default_rng(seed)
     rows = frame.iloc[:0]
-    for _ in range(20):
+    for attempt in range(20):
         first, second = rng.integers(len(frame), size=(2, 2 * n, 1))
         donors = np.where(rng.random((2 * n, frame.shape[1])) < 0.5, first, second)
+        if attempt >= 10:  # a tiny table has too few pairs, so each cell gets its own donor
+            donors = rng.integers(len(frame), size=donors.shape)
         mixed = pd.DataFrame({c: frame[c].array.take(donors[:, j]) for j, c in enumerate(frame)})
         rows = pd.concat([rows, mixed]).drop_duplicates(ignore_index=True)
         if len(rows) >= n:
