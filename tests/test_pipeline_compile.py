@@ -37,8 +37,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 
+from adawhips._ensemble import DROPPED
 from adawhips._models import read_trees
-from adawhips._pipeline import chains, fitted_names, read_model, rewrite
+from adawhips._pipeline import chains, fitted_names, read_model
 from adawhips._source import Source
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -105,7 +106,7 @@ def test_levels_gaps_and_unseen_levels_go_the_same_way(name, kind):
 def test_columns_say_what_the_pipeline_does_with_them():
     X, y = patients()
     _, columns = check(pipeline([MEDIAN, pre.StandardScaler()]), X, y)
-    assert columns["id"] == rewrite.DROPPED
+    assert columns["id"] == DROPPED
     assert columns["smoker"].levels == (False, True)
     assert columns["age"].fill == X.age.median()
     assert columns["age"].missing_ok
@@ -200,7 +201,7 @@ def test_text_that_is_only_flagged_as_missing():
     front = make_column_transformer((MissingIndicator(), ["ward"]), (MEAN, NUMBERS))
     _, columns = check(make_pipeline(front, adaboost()), X, y)
     assert columns["ward"].unseen_ok
-    assert columns["ward"] != rewrite.DROPPED
+    assert columns["ward"] != DROPPED
 
 
 def test_an_empty_column_shifts_nothing():

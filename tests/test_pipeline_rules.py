@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from pipelines import (
     MEDIAN,
@@ -21,6 +22,7 @@ from pipelines import (
     one_hot,
     patients,
     pipeline,
+    require_polars,
 )
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -246,3 +248,37 @@ def test_the_papers_raw_data_sets_with_gaps(name):
     named = {term.feature for explanation in batch for term in explanation.rule.terms}
     assert named
     assert named <= set(X)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+@pytest.mark.parametrize("asks_model", [False, True])
+def test_dropped_columns_may_hold_anything_or_be_left_out(convert, asks_model):
+    if convert is not pd.DataFrame:
+        require_polars()
+    used, y = patients(300, 0, gaps=0)
+    used = used[["ward", "age"]]
+    X = used.assign(id=np.arange(300), tags=[[1, 2]] * 300, visit=[{"a": 1, "b": 2}] * 300)
+    front = make_column_transformer((StandardScaler(), ["age"]), (one_hot(), ["ward"]))
+    trees = CalibratedClassifierCV(adaboost(), cv=2) if asks_model else adaboost()
+    model = make_pipeline(front, trees).fit(convert(X), y)
+    explainer = AdaWHIPS(model).fit(convert(X))
+    batch = explainer.explain(convert(used))
+    np.testing.assert_array_equal(batch.predictions, model.predict(convert(X)))
+    assert batch.rule_texts() == explainer.explain(convert(X)).rule_texts()
+    np.testing.assert_array_equal(batch.evaluate(convert(used)).n_covered, batch.n_covered)
+    for row in (convert(used[:1]), used.iloc[0], used.iloc[0].to_dict()):
+        assert explainer.explain_instance(row).rule == batch[0].rule
+    assert list(used) == ["ward", "age"]
+    with pytest.raises(ValueError, match="lacks the columns 'age';"):
+        explainer.explain(convert(used[["ward"]]))
+
+
+def test_a_named_tuple_is_read_by_name():
+    X, y = patients(300, 0, gaps=0)
+    X = X.select_dtypes("float")
+    explainer = AdaWHIPS(adaboost().fit(X, y)).fit(X)
+    found = [explainer.explain_instance(row) for row in X[X.columns[::-1]][:20].itertuples()]
+    assert [(one.rule, one.row_values) for one in found] == [
+        (one.rule, one.row_values) for one in explainer.explain(X[:20])
+    ]
+    assert len({*found, *found}) == len(found)

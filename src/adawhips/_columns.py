@@ -13,7 +13,7 @@ from narwhals import dependencies
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ._ensemble import Column, Level
+from ._ensemble import DROPPED, Column, Level
 from ._source import Source, as_numbers, plain
 from ._table import Table, with_columns
 
@@ -41,6 +41,8 @@ def one_row(x: Any) -> Source:
     if dependencies.is_pandas_series(x):
         names = None if x.index.dtype.kind == "i" else tuple(map(str, x.index.tolist()))
         x = x.to_numpy()[None]
+    elif isinstance(x, tuple) and _has_field_names(x):
+        return one_row(x._asdict())  # type: ignore[attr-defined]
     elif isinstance(x, Mapping):
         names, x = tuple(map(str, x)), np.fromiter(x.values(), dtype=object, count=len(x))[None]
     elif sparse.issparse(x) or isinstance(x, np.ndarray):
@@ -55,12 +57,21 @@ def one_row(x: Any) -> Source:
     return source if names is None else NamedRow(source.native, names)
 
 
+def _has_field_names(row: tuple[Any, ...]) -> bool:
+    """A named tuple spells a column name that is no identifier as _0, _1, ..."""
+    return not any(name.startswith("_") for name in getattr(row, "_fields", "_"))
+
+
 class NamedRow(Source):
     """A Series or a dict: an array of one row that has column names."""
 
     def __init__(self, values: NDArray[Any], names: tuple[str, ...]) -> None:
         super().__init__(values, "x")
         self.names = names
+
+    def with_gaps(self, labels: Sequence[Any]) -> Source:
+        values = np.append(self.native, np.full((1, len(labels)), None), axis=1)
+        return NamedRow(values, (*(self.names or ()), *map(str, labels)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +107,20 @@ class Schema:
             )
         return [self.position[name] for name in features]
 
+    @cached_property
+    def _dropped(self) -> list[Any]:
+        """The labels of the columns that no step of the model reads."""
+        labels = getattr(self.template, "columns", self.keys) if self.keys else ()
+        return [v for v, column in zip(labels, self.columns, strict=False) if column == DROPPED]
+
+    def _completed(self, source: Source) -> Source:
+        """As in the model's own predict, a column that it drops may be left out."""
+        if not self._dropped or source.names in (None, self.keys):
+            return source
+        present = set(source.names or ())
+        absent = [label for label in self._dropped if str(label) not in present]
+        return source.with_gaps(absent) if absent else source
+
     def _match(self, source: Source) -> list[int] | None:
         """Where the model's columns are; None if they are all there is, in order."""
         if source.names in (None, self.keys) and source.n_columns == len(self.columns):
@@ -111,6 +136,7 @@ class Schema:
             raise ValueError(
                 f"{source.what} has {source.n_rows:,} rows; the limit is {MAX_ROWS:,}."
             )
+        source = source if with_unused else self._completed(source)
         where = self._match(source)
         if source.n_rows == 1 and source.names is not None:
             return self._encode_row(source, where)
@@ -173,6 +199,7 @@ class Schema:
 
     def for_model(self, source: Source, rows: NDArray[Any] | None, named: bool) -> Any:
         """Some of the user's own rows, in a form that the model's `predict` takes."""
+        source = self._completed(source)
         where, template = self._match(source), Source(self.template)
         if isinstance(source, NamedRow):
             source = Source(_row_values(source, where)[None])
@@ -209,7 +236,7 @@ class Schema:
 
     def dtypes(self, source: Source) -> list[str]:
         """The dtype of each of the model's columns, told apart as far as a transformer can."""
-        where = self._match(source) or range(source.n_columns)
+        where = self._match(source := self._completed(source)) or range(source.n_columns)
         if source.is_pandas:  # with their case: Float32 is not computed as float32
             dtypes = source.native.dtypes.tolist()
             text = {dtype: f"pandas {dtype}" for dtype in set(dtypes)}

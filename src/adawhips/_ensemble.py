@@ -36,6 +36,9 @@ class Column:
     fill: Level | None = None
 
 
+DROPPED = Column(levels=(), missing_ok=True, unseen_ok=True)  # no step of the model reads it
+
+
 class Tree(NamedTuple):
     """One tree, with the fields of `Ensemble`. Nodes count from 0; a leaf's children are -1."""
 

@@ -17,6 +17,7 @@ from ._sieve import add_sieve
 from ._source import Source
 from ._splits import Probes
 from ._table import Table
+from ._watch import Watch
 
 FIDELITY_SAMPLE = 128
 Labels = NDArray[np.int32]
@@ -25,8 +26,9 @@ Labels = NDArray[np.int32]
 class Labeller:
     """A model, read. It holds no reference rows."""
 
-    def __init__(self, reading: Reading, schema: Schema) -> None:
+    def __init__(self, reading: Reading, schema: Schema, outdated: bool = False) -> None:
         self.reading, self.schema = reading, schema
+        self._outdated, self._watch = outdated, Watch(reading.predict)
         ensemble = reading.ensemble
         self.classes = ensemble.classes
         self.class_index = {label: index for index, label in enumerate(self.classes.tolist())}
@@ -40,7 +42,10 @@ class Labeller:
         self._arithmetic = schema.arithmetic(template) if reading.dtype_bound else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.reading, replace(self.schema))
+        return type(self), (self.reading, replace(self.schema), self._is_outdated())
+
+    def _is_outdated(self) -> bool:
+        return self._outdated or self._watch.has_changed()
 
     @classmethod
     def of(cls, model: Any, reference: Source, feature_names: Any) -> Labeller:
@@ -66,6 +71,11 @@ class Labeller:
 
     def walk_decides(self, source: Source) -> bool:
         """Whether the trees stand for the model on this kind of table."""
+        if self._is_outdated():
+            raise ValueError(
+                "The model was fitted again or changed after the explainer read it, so these rules "
+                "would describe the earlier model. Call the explainer's fit again."
+            )
         if self.reading.absent_is_missing and source.is_sparse != self._sparse:
             return False
         if self._arithmetic is not None and self.schema.arithmetic(source) != self._arithmetic:

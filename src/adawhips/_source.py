@@ -91,6 +91,15 @@ class Source:
             X = self._index(X, rows)
         return self if X is self.native else Source(X, self.what)
 
+    def with_gaps(self, labels: Sequence[Any]) -> Source:
+        """This frame with more columns, in which every value is missing."""
+        if self.is_pandas:
+            X = self.native.copy(deep=False)
+            X[list(labels)] = np.nan
+        else:
+            X = self.frame.with_columns(nw.lit(np.nan).alias(str(v)) for v in labels).to_native()
+        return Source(X, self.what)
+
     def _index(self, X: Any, key: Any) -> Any:
         if self.names is None:
             return X[key]
@@ -108,7 +117,10 @@ class Source:
         if self.is_pandas:
             return self.native.iloc[:, position].to_numpy()
         if self.names is not None:
-            return self.frame.get_column(self.names[position]).to_numpy()
+            series = self.frame.get_column(self.names[position])
+            if series.dtype.is_nested():  # NumPy would spread each cell over several columns
+                return np.fromiter(series.to_list(), dtype=object)
+            return series.to_numpy()
         if self.is_sparse:
             return self._by_column[:, [position]].toarray().ravel()
         return self.native[:, position]
@@ -120,7 +132,11 @@ class Source:
     def codes(self, position: int) -> tuple[NDArray[np.intp], list[Level | None]]:
         """A column as indices into a list of its values, which ends with None for missing."""
         if self.is_pandas:
-            codes, found = self.native.iloc[:, position].factorize()
+            series = self.native.iloc[:, position]
+            try:
+                codes, found = series.factorize()
+            except (TypeError, NotImplementedError):  # cells that are lists or records
+                codes, found = series.astype(object).map(plain).factorize()
             found = found.tolist()
         elif self.names is not None and self.dtypes_are_text[position]:
             series = self.frame.get_column(self.names[position]).cast(nw.String)

@@ -151,7 +151,8 @@ class AdaWHIPS:
         table = fitted.labeller.schema.encode(source)
         records = fitted.explain(source, table, n_threads(self.n_jobs), progress)
         index = X.index if source.is_pandas else np.arange(len(table))
-        frame = None if source.names is None else X
+        # A copy, for `summary(by=...)`: the caller may go on to change the frame.
+        frame = None if source.names is None else source.take(np.arange(len(table))).native
         return Explanations(records, fitted.context, index, table, frame, self.n_jobs)
 
     def explain_instance(self, x: Any) -> Explanation:

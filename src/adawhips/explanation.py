@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from importlib import import_module
 from importlib.util import find_spec
@@ -104,7 +104,7 @@ class Provenance:
     """What made an explanation."""
 
     version: str
-    options: dict[str, Any]  # JSON-ready; always has target_stability and tolerance
+    options: dict[str, Any] = field(hash=False)  # JSON-ready, with target_stability and tolerance
     model_fingerprint: str
     reference_fingerprint: str
 

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from joblib import parallel_config
 
-from .._ensemble import Column, Reading
+from .._ensemble import DROPPED, Column, Reading
 from .._models._common import LeftSets
 from .._source import Source, plain
 from .categorical import CategoricalSplits
 from .chains import chained
 from .numeric import NumericSplits
 from .probe import Prober, Values
-from .rewrite import DROPPED
 from .splits import Flags
 from .tables import BOOLEAN
 from .wrappers import Member

@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._ensemble import Column, Ensemble
+from .._ensemble import DROPPED, Column, Ensemble
 from .._models._common import LeftSets
 from .splits import Splits
-
-DROPPED = Column(levels=(), missing_ok=True, unseen_ok=True)
 
 
 def with_booleans(ensemble: Ensemble, positions: Sequence[int]) -> Ensemble:
