@@ -20,8 +20,10 @@ py.extension_module(
     '-Xcdivision=True',
     '-Xauto_pickle=False',
   ],
-  # A fused multiply-add would make rules depend on the CPU.
-  c_args: cc.get_supported_arguments('-ffp-contract=off', '-fno-math-errno'),
+  # A fused multiply-add would make rules depend on the CPU, and jamming makes the sweep scalar.
+  c_args: cc.get_supported_arguments(
+    '-ffp-contract=off', '-fno-math-errno', '-fno-loop-unroll-and-jam',
+  ),
   include_directories: 'src/adawhips/_kernels',
   dependencies: [
     dependency('openmp', language: 'c', required: get_option('openmp')),

@@ -19,7 +19,7 @@ from core_cases import assert_recounts, boosted, data
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
-from adawhips import AdaWHIPS, _chunks, _core, _sieve
+from adawhips import AdaWHIPS, _chunks, _core, _sweep
 
 SETUP = """
 import os, numpy as np
@@ -191,13 +191,15 @@ def test_an_explainer_saved_in_format_1_still_opens():
     assert (one.n_covered, one.outcome_rate, one.holdout.n_covered) == (20, 1, 2)
 
 
-@pytest.mark.parametrize("by_sieve", [False, True])
-@pytest.mark.parametrize("max_leaves", [2, 3, 16, 17, 64, 65, None])
-def test_both_walks_reach_scikit_learns_leaves(monkeypatch, by_sieve, max_leaves):
-    monkeypatch.setattr(_sieve, "pays", lambda *costs: by_sieve)
-    X, y = data(1500, 3, decimals=1)
-    X[np.random.default_rng(0).random(X.shape) < 0.05] = np.nan
+@pytest.mark.parametrize("by_sweep", [False, True])
+@pytest.mark.parametrize("max_leaves", [2, 3, 17, 129, 256, 257, None])
+def test_both_walks_reach_scikit_learns_leaves(monkeypatch, by_sweep, max_leaves):
+    monkeypatch.setattr(_sweep, "pays", lambda *costs: by_sweep)
+    rng = np.random.default_rng(0)  # noise, for full trees and over 255 cuts on a column
+    X, y = rng.normal(size=(1500, 3)), rng.integers(3, size=1500)
+    X[rng.random(X.shape) < 0.05] = np.nan
     model = RandomForestClassifier(11, max_leaf_nodes=max_leaves, random_state=0).fit(X, y)
+    assert max_leaves in (None, model.estimators_[0].get_n_leaves())
     labeller = AdaWHIPS(model).fit(X)._fitted.labeller
-    leaves = labeller.forest.label(X[:1499], 2, True)[2] - labeller.reading.ensemble.starts[:-1]
-    assert (leaves == model.apply(X[:1499])).all()
+    nodes = labeller.forest.node_of_leaf[labeller.forest.label(X[:1499], 2, True)[2]]
+    assert (nodes - labeller.reading.ensemble.starts[:-1] == model.apply(X[:1499])).all()

@@ -3,7 +3,7 @@
 from cython.parallel cimport prange, threadid
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
@@ -12,15 +12,15 @@ from ._kernels.bitset cimport (
     HAS_OPENMP, count_all, omp_get_max_threads, store_and, use_path,
 )
 from ._kernels.describe cimport write_rule
-from ._kernels.entropy cimport score_steps, weigh_leaf
+from ._kernels.entropy cimport lay_leg, score_steps, weigh_leaf
 from ._kernels.merge cimport add_term, merge_rule
 from ._kernels.prune cimport count_draft, prune_rule, settle_flags
 from ._kernels.threshold cimport short_threshold
 from ._kernels.traverse cimport cuts_exceeded, decide, probe_row, read_row, walk
 from ._kernels.types cimport (
-    BANNED, BLOCK, CATEGORICAL, CONTINUES, LONGEST, MARKED, MARKER, MEMO_FROM_WORDS, MEMO_SIZE,
-    MISSING, RIGHT, Counts, Matrix, Memo, Options, Paths, Probe, RowRecord, Rows, Sieve, Space,
-    Splits, Step, TermRecord, Trees, Weighted, Work,
+    BANNED, BLOCK, CATEGORICAL, CONTINUES, LEG, LONGEST, MARKED, MARKER, MEMO_FROM_WORDS, MEMO_SIZE,
+    MISSING, RIGHT, Counts, Fork, Leg, Matrix, Memo, Options, Paths, Probe, RowRecord, Rows, Space,
+    Splits, Step, Sweep, TermRecord, Trees, Weighted, Work,
 )
 from ._kernels.weights cimport keep_paths, rank_terms, sum_shares
 

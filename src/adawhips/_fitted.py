@@ -73,7 +73,6 @@ class Fitted:
         self.paths = _core.WeighedPaths(
             labeller.forest,
             split_of_node,
-            len(self.splits.cut),
             self._leaf_counts(threads),
             (class_counts + 1) / (n_rows + n_classes),
             ensemble.probabilities,
@@ -115,7 +114,7 @@ class Fitted:
     def _leaf_counts(self, threads: int) -> NDArray[np.int32]:
         ensemble, forest = self.labeller.reading.ensemble, self.labeller.forest
         table, labels = self.reference.table, self.reference.labels
-        counts = np.zeros((len(ensemble.cut), len(ensemble.classes)), dtype=np.int32)
+        counts = np.zeros((len(forest.node_of_leaf), len(ensemble.classes)), dtype=np.int32)
         bytes_per_row = table.dense_bytes_per_row + 16 * len(ensemble.tree_class)
         for rows in chunks(len(table), threads, bytes_per_row):
             leaves = forest.label(table.dense(rows), threads, True)[2]

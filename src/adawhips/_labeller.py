@@ -13,9 +13,9 @@ from ._chunks import chunks
 from ._columns import NamedRow, Schema, match_columns
 from ._ensemble import Reading
 from ._pipeline import fitted_names, read_model
-from ._sieve import add_sieve
 from ._source import Source
 from ._splits import Probes
+from ._sweep import add_sweep
 from ._table import Table
 from ._watch import Watch
 
@@ -34,7 +34,7 @@ class Labeller:
         self.class_index = {label: index for index, label in enumerate(self.classes.tolist())}
         self.probes = Probes.of(ensemble)
         self.forest = _core.Forest(ensemble, self.probes)
-        add_sieve(self.forest, ensemble, self.probes)
+        add_sweep(self.forest, ensemble, self.probes)
         self._doubt = [(at, column) for at, column in enumerate(ensemble.columns) if column.doubt]
         template = Source(schema.template)
         self._sparse = template.is_sparse

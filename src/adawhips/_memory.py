@@ -23,7 +23,7 @@ def fit_bytes(ensemble: Ensemble, sources: Sequence[Source], options: Options) -
     if n_splits < 2**17:  # small trees repeat their splits, and counting them is quick
         n_splits = len(np.unique(ensemble.cut[inner] + 1j * ensemble.feature[inner]))
         n_splits += len(ensemble.left_sets)
-    need = len(inner) * (60 + 12 * n_classes) + 70 * n_splits
+    need = len(inner) * (90 + 14 * n_classes) + 70 * n_splits
     for source in sources:
         n_rows, X = source.n_rows + 512 * n_classes, source.native
         if source.is_sparse:

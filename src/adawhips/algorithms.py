@@ -81,20 +81,18 @@ class WeightedTerm:
 def extract_paths(explainer: AdaWHIPS, x: Any) -> Paths:
     """Step 1: walk x down every tree, and keep the paths that agree with the model."""
     fitted, source = explainer._fitted, one_row(x)
-    labeller, steps = fitted.labeller, fitted.paths.steps
+    labeller = fitted.labeller
     table = labeller.schema.encode(source)
     row = _Row(fitted, table, int(labeller.label(source, table, 1)[0]))
     leaves = labeller.forest.label(table.dense(slice(1)), 1, True)[2][0]
     kept, margin = fitted.engine.extract_paths(leaves, row.label)
     paths = []
     for leaf in kept.tolist():
-        ids, node = [], leaf
-        while (term := int(steps[node]["term"])) < fitted.splits.flags.size:
-            ids.append(term)
-            node = steps[node]["parent"]
-        tree = int(np.searchsorted(labeller.reading.ensemble.starts, leaf, "right")) - 1
+        node = labeller.forest.node_of_leaf[leaf]
+        tree = int(np.searchsorted(labeller.reading.ensemble.starts, node, "right")) - 1
         weight = float(fitted.paths.weight[row.label, leaf])
-        paths.append(Path(tree, weight, row.terms(explainer, ids[::-1], merge=False), leaf))
+        terms = row.terms(explainer, fitted.paths.terms(leaf), merge=False)
+        paths.append(Path(tree, weight, terms, leaf))
     return Paths(labeller.classes[row.label], margin, tuple(paths), row)
 
 

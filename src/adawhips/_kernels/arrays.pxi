@@ -7,7 +7,7 @@ FLAGS = {
 PROBE = np.dtype(
     [("missing", "f8"), ("marker", "f8"), ("lookup", "i8"), ("column", "i4"), ("n_levels", "i4")]
 )
-STEP = np.dtype([("score", "f8"), ("term", "i4"), ("parent", "i4")])
+FORK = np.dtype([("scale", "i4"), ("rank", "i1"), ("first", "u1"), ("n_left", "u1")], align=True)
 ROW_RECORD = np.dtype(
     [("margin", "f8"), ("start", "i8")]
     + [(name, "i4") for name in ("n_terms", "label", "doubtful", "m", "n", "observed")]

@@ -16,7 +16,6 @@ cdef extern from "popcount.h" nogil:
         uint64_t* out, const uint64_t* a, const uint64_t* b, uint64_t flip, Py_ssize_t words
     )
     void prefetch(const void* address)
-    int lowest_bit(uint64_t word)
     bint use_path(int path)
     int omp_get_max_threads()
     bint HAS_OPENMP

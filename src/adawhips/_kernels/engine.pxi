@@ -10,6 +10,7 @@ cdef class Engine(Holder):
     cdef Splits splits
     cdef Options options
     cdef list pool
+    cdef object flags
 
     def __init__(
         self, Forest forest not None, WeighedPaths weighed not None, splits,
@@ -18,10 +19,11 @@ cdef class Engine(Holder):
         cdef Py_ssize_t n = len(splits.cut)
         self.forest, self.weighed, self.pool = forest, weighed, []
         self.reference, self.holdout, self.guide = reference, holdout, guide
+        self.flags = splits.flags.ravel()
         self.splits = Splits(
             n,
             <int32_t*>self.hold(splits.column, np.int32, n),
-            <uint8_t*>self.hold(np.append(splits.flags, np.uint8(BANNED)), np.uint8, 2 * n + 1),
+            <uint8_t*>self.hold(self.flags, np.uint8, 2 * n),
             <double*>self.hold(splits.cut, np.float64, n),
             <double*>self.hold(splits.below, np.float64, n),
             <double*>self.hold(splits.above, np.float64, n),
@@ -34,8 +36,10 @@ cdef class Engine(Holder):
         )
 
     cdef Team team(self, int n_threads):
-        n_terms, longest = 2 * self.splits.n_splits, self.forest.total_depth + LONGEST
-        return Team(self.pool, lambda: Workspace(self.forest, n_terms, longest), n_threads)
+        longest = self.forest.total_depth + LONGEST
+        return Team(
+            self.pool, lambda: Workspace(self.forest, longest, self.flags & BANNED), n_threads
+        )
 
     cdef Team team_with_memo(self, int n_threads, int64_t call):
         cdef Team team = self.team(n_threads)
@@ -51,7 +55,7 @@ cdef class Engine(Holder):
         cdef const Rows* rows = &self.reference.rows
         cdef Options options = self.options
         cdef Py_ssize_t i, n = rank_terms(
-            &self.splits, n_touched, options.top_fraction, CANDIDATES if options.beam else 1, work
+            n_touched, options.top_fraction, CANDIDATES if options.beam else 1, work
         )
         if options.beam:
             search_beam(&self.guide.rows, rows.n_rows, &self.splits, &options, label, n, work)
@@ -147,7 +151,7 @@ cdef class Engine(Holder):
         for i in range(n):
             work.kept[i] = kept[i]
         n = sum_shares(&self.forest.trees, &self.weighed.paths, n, label, work)
-        n = rank_terms(&self.splits, n, self.options.top_fraction, 1, work)
+        n = rank_terms(n, self.options.top_fraction, 1, work)
         ranked = [(work.ranked[i].term, work.ranked[i].weight) for i in range(n)]
         team.release()
         return ranked
@@ -185,8 +189,8 @@ cdef class Engine(Holder):
     cdef void check(self, leaves, int32_t label) except *:
         cdef const Trees* trees = &self.forest.trees
         check_range([label], trees.n_classes, "a label")
-        check_range(leaves, trees.n_nodes, "leaves")
-        starts = np.asarray(<int32_t[:trees.n_trees]><int32_t*>trees.starts)
+        check_range(leaves, trees.n_leaves, "leaves")
+        starts = np.asarray(<int32_t[:trees.n_trees]><int32_t*>trees.first_leaf)
         if len(set(np.searchsorted(starts, leaves, "right"))) < len(leaves):
             raise ValueError("The core got two paths through one tree; expected one at most.")
 
@@ -235,7 +239,7 @@ def prune_masks(RowMasks masks not None, Py_ssize_t n_terms, int32_t label, doub
     """
     cdef Holder holder = Holder()
     cdef Splits splits
-    cdef Team team = Team([], lambda: Workspace(None, 0, n_terms), 1)
+    cdef Team team = Team([], lambda: Workspace(None, n_terms), 1)
     cdef Work* work = team.works[0]
     cdef int32_t i, observed = 0
     check_range([label], masks.rows.n_classes, "a label")

@@ -3,7 +3,7 @@
 from libc.math cimport log
 from libc.stdint cimport int32_t
 
-from .types cimport Step, Trees
+from .types cimport LEG, Leg, Step, Trees
 
 
 cdef inline double divergence_term(double p, double q) noexcept nogil:
@@ -24,8 +24,7 @@ cdef inline double node_score(
 
 
 cdef inline void score_steps(
-    const Trees* trees, Py_ssize_t tree, const int32_t* split_of, int32_t* counts,
-    Step* steps, double* total,
+    const Trees* trees, Py_ssize_t tree, const int32_t* split_of, int32_t* counts, Step* steps
 ) noexcept nogil:
     """Score every edge of a tree, given the class counts at its leaves."""
     cdef Py_ssize_t root = trees.starts[tree], n_classes = trees.n_classes, node, child, side, k
@@ -34,31 +33,44 @@ cdef inline void score_steps(
             child = trees.children[2 * node + side]
             for k in range(n_classes):
                 counts[node * n_classes + k] += counts[child * n_classes + k]
-    steps[root] = steps[trees.n_nodes]
-    total[root] = 0.0
+    cdef double score
+    steps[root] = Step(score=0.0, total=0.0, term=0, parent=root, depth=0)
     for node in range(root, trees.starts[tree + 1]):
         for side in range(2 if split_of[node] >= 0 else 0):
             child = trees.children[2 * node + side]
+            score = node_score(counts + child * n_classes, counts + node * n_classes, n_classes)
             steps[child] = Step(
-                score=node_score(counts + child * n_classes, counts + node * n_classes, n_classes),
-                term=2 * split_of[node] + side,
-                parent=trees.n_nodes if node == root else node,
+                score=score, total=steps[node].total + score, term=2 * split_of[node] + side,
+                parent=node, depth=steps[node].depth + 1,
             )
-            total[child] = total[node] + steps[child].score
+
+
+cdef inline void lay_leg(
+    const Step* steps, Py_ssize_t node, const int32_t* leg_of, Leg* leg
+) noexcept nogil:
+    """The steps from a node up to the nearest depth that is a multiple of LEG."""
+    cdef Py_ssize_t i
+    leg.total = steps[node].total
+    leg.size = (steps[node].depth - 1) % LEG + 1 if steps[node].depth else 0
+    for i in range(leg.size):
+        leg.score[i], leg.term[i] = steps[node].score, steps[node].term
+        node = steps[node].parent
+    leg.next = leg_of[node]
 
 
 cdef inline void weigh_leaf(
-    const Trees* trees, Py_ssize_t tree, Py_ssize_t leaf, const double* probabilities,
+    const Trees* trees, Py_ssize_t tree, Py_ssize_t node, const double* probabilities,
     const double* prior, double* weight,
 ) noexcept nogil:
     """A path's weight for each class; where it is not kept, minus the weight of its own vote."""
-    cdef Py_ssize_t k, vote = 0, n_classes = trees.n_classes, stride = trees.n_nodes
+    cdef Py_ssize_t k, vote = 0, n_classes = trees.n_classes, stride = trees.n_leaves
+    cdef Py_ssize_t leaf = trees.leaf_of[node]
     cdef double value, total = 0.0, strongest = 0.0
     cdef const double* values = trees.values + leaf * trees.width
     weight += leaf
     if probabilities != NULL:  # SAMME.R
         for k in range(n_classes):
-            total += divergence_term(probabilities[leaf * n_classes + k], prior[k])
+            total += divergence_term(probabilities[node * n_classes + k], prior[k])
             if values[k] > values[vote]:
                 vote = k
         strongest = total if total > 0 else 0.0

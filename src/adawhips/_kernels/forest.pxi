@@ -6,7 +6,7 @@ cdef class Workspace(Holder):
 
     cdef Work work
 
-    def __init__(self, Forest forest, Py_ssize_t n_terms, Py_ssize_t longest):
+    def __init__(self, Forest forest, Py_ssize_t longest, is_banned=()):
         cdef Work* work = &self.work
         cdef const Trees* trees
         cdef Py_ssize_t n_trees = 0 if forest is None else forest.trees.n_trees
@@ -14,14 +14,13 @@ cdef class Workspace(Holder):
             trees = &forest.trees
             work.rows = <double*>self.new(np.float64, BLOCK * trees.n_columns)
             work.probed = <double*>self.new(np.float64, BLOCK * trees.n_probes)
-            work.exceeded = <int32_t*>self.new(np.int32, trees.n_probes)
-            work.remaining = <uint64_t*>self.new(np.uint64, trees.sieve.words + 8)
-            work.remaining += (-<size_t>work.remaining & 63) // 8
+            work.bins = <int8_t*>self.new(np.int8, BLOCK * trees.sweep.n_scales)
             work.scores = <double*>self.new(np.float64, trees.n_classes + 16)
             work.leaves = <int32_t*>self.new(np.int32, BLOCK * trees.n_trees)
             work.kept = <int32_t*>self.new(np.int32, trees.n_trees)
-        work.sums = <double*>self.hold(np.full(n_terms + 1, -0.0), np.float64, -1)
-        work.touched = <int32_t*>self.new(np.int32, longest + n_trees + 1)
+        work.sums = <double*>self.hold(np.where(is_banned, 0.0, -0.0), np.float64, -1)
+        work.shares = <double*>self.new(np.float64, longest + LEG)
+        work.touched = <int32_t*>self.new(np.int32, longest + n_trees + LEG)
         work.unsorted = <Weighted*>self.new(np.uint8, (longest + 1) * sizeof(Weighted))
         work.ranked = <Weighted*>self.new(np.uint8, longest * sizeof(Weighted))
         work.trials = <Counts*>self.new(np.uint8, longest * sizeof(Counts))
@@ -86,7 +85,8 @@ cdef class Forest(Holder):
 
     cdef Trees trees
     cdef list pool
-    cdef readonly Py_ssize_t total_depth, max_depth
+    cdef readonly Py_ssize_t total_depth
+    cdef readonly object node_of_leaf
 
     def __init__(self, ensemble, probes):
         cdef Trees* trees = &self.trees
@@ -99,7 +99,6 @@ cdef class Forest(Holder):
         trees.tree_class = <int32_t*>self.hold(ensemble.tree_class, np.int32, trees.n_trees)
         trees.children = <int32_t*>self.hold(ensemble.children, np.int32, 2 * n_nodes)
         trees.cut = <double*>self.hold(ensemble.cut, np.float64, n_nodes)
-        trees.values = <double*>self.hold(ensemble.values, np.float64, n_nodes * trees.width)
         trees.base = <double*>self.hold(ensemble.base, np.float64, trees.n_classes)
         trees.probe = <int32_t*>self.hold(probes.of_node, np.int32, n_nodes)
         trees.probes = <Probe*>self.hold(probes.records, PROBE, trees.n_probes)
@@ -109,7 +108,27 @@ cdef class Forest(Holder):
         trees.marker = <double*>self.hold(probes.marker, np.float64, n_columns)
         trees.missing_ok = <uint8_t*>self.hold(probes.missing_ok, np.uint8, n_columns)
         self.measure_depths()
+        self.number_leaves(ensemble)
         self.pool = []
+
+    cdef void number_leaves(self, ensemble) except *:
+        cdef Trees* trees = &self.trees
+        sizes = np.diff(ensemble.starts)
+        first_leaf = np.append(0, np.cumsum((sizes + 1) // 2)).astype(np.int32)
+        leaf_of = self.leaf_spans()[0] + np.repeat(first_leaf[:trees.n_trees], sizes)
+        nodes = np.flatnonzero(ensemble.feature < 0)
+        trees.n_leaves, self.node_of_leaf = len(nodes), np.empty(len(nodes), np.int32)
+        self.node_of_leaf[leaf_of[nodes]] = nodes
+        trees.first_leaf = <int32_t*>self.hold(first_leaf, np.int32, trees.n_trees + 1)
+        trees.leaf_of = <int32_t*>self.hold(leaf_of, np.int32, trees.n_nodes)
+        values = ensemble.values.take(self.node_of_leaf, axis=0)
+        trees.values = <double*>self.hold(values, np.float64, trees.n_leaves * trees.width)
+        if trees.n_classes == 2:
+            if trees.width == 2:
+                lead = values[:, 1] - values[:, 0]
+            else:
+                lead = values[:, 0] * np.repeat(2 * ensemble.tree_class - 1, np.diff(first_leaf))
+            trees.lead = <double*>self.hold(lead, np.float64, trees.n_leaves)
 
     cdef void measure_depths(self) except *:
         cdef Trees* trees = &self.trees
@@ -123,7 +142,6 @@ cdef class Forest(Holder):
                     level[trees.children[2 * node + 1]] = level[node] + 1
                     depth[tree] = max(depth[tree], level[node] + 1)
             self.total_depth += depth[tree]
-            self.max_depth = max(self.max_depth, depth[tree])
         trees.depth = depth
 
     def leaf_spans(self):
@@ -139,19 +157,15 @@ cdef class Forest(Holder):
                 first[left], first[children[2 * node + 1]] = first[node], first[node] + size[left]
         return np.asarray(first), np.asarray(size)
 
-    def use_sieve(self, lane, first_cut, cuts, remaining, leaf_of_bit):
-        """Walk by the arrays of `_sieve`, whose last bitset has every leaf."""
-        cdef Py_ssize_t words = remaining.shape[1]
-        cdef uint64_t* masks = <uint64_t*>self.hold(remaining, np.uint64, (len(cuts) + 1) * words)
+    def use_sweep(self, probe, first_cut, cuts, forks):
+        """Walk by the arrays of `_sweep`."""
         self.pool = []
-        self.trees.sieve = Sieve(
-            words,
-            lane,
-            <int32_t*>self.hold(first_cut, np.int32, self.trees.n_probes + 1),
+        self.trees.sweep = Sweep(
+            len(probe),
+            <int32_t*>self.hold(probe, np.int32, -1),
+            <int32_t*>self.hold(first_cut, np.int32, len(probe) + 1),
             <double*>self.hold(cuts, np.float64, -1),
-            masks,
-            masks + <Py_ssize_t>len(cuts) * words,
-            <int32_t*>self.hold(leaf_of_bit, np.int32, 64 * words),
+            <Fork*>self.hold(forks, FORK, self.trees.n_nodes - self.trees.n_leaves),
         )
 
     def label(self, X, int n_threads, bint with_leaves=False):
@@ -160,7 +174,7 @@ cdef class Forest(Holder):
         cdef Py_ssize_t start, n = matrix.n_rows, size = block_size(n, n_threads)
         cdef int32_t[::1] labels = np.empty(n, np.int32), doubtful = np.empty(n, np.int32)
         cdef int32_t[:, ::1] leaves = np.empty((n * with_leaves, self.trees.n_trees), np.int32)
-        cdef Team team = Team(self.pool, lambda: Workspace(self, 0, 0), n_threads)
+        cdef Team team = Team(self.pool, lambda: Workspace(self, 0), n_threads)
         cdef Work* work
         for start in prange(0, n, size, nogil=True, schedule="dynamic", num_threads=n_threads):
             work = team.works[threadid()]
@@ -174,7 +188,7 @@ cdef class Forest(Holder):
     def count_leaves(
         self, const int32_t[:, ::1] leaves, const int32_t[::1] labels, int32_t[:, ::1] counts
     ):
-        """Add rows to the class counts of the leaves that `label` found for them."""
+        """Add rows to the class counts, per leaf, of the leaves that `label` found for them."""
         cdef Py_ssize_t i, tree
         check_range(labels, counts.shape[1], "labels")
         check_range(leaves, counts.shape[0], "leaves")
@@ -188,28 +202,54 @@ cdef class WeighedPaths(Holder):
     """Everything in steps 1 and 2 that does not depend on the explained row."""
 
     cdef Paths paths
-    cdef readonly object steps, weight
+    cdef readonly object weight
 
-    def __init__(
-        self, Forest forest, split_of_node, Py_ssize_t n_splits, counts, prior, probabilities,
-        int n_threads,
-    ):
+    def __init__(self, Forest forest, split_of_node, counts, prior, probabilities, int n_threads):
         cdef const Trees* trees = &forest.trees
         cdef Py_ssize_t tree, node, n_nodes = trees.n_nodes, size = n_nodes * trees.n_classes
         cdef Holder inputs = Holder()
         cdef int32_t* split_of = <int32_t*>inputs.hold(split_of_node, np.int32, n_nodes)
-        cdef int32_t* reached = <int32_t*>inputs.hold(counts, np.int32, size)
+        by_node = np.zeros((n_nodes, trees.n_classes), np.int32)
+        by_node[forest.node_of_leaf] = counts
+        cdef int32_t* reached = <int32_t*>inputs.hold(by_node, np.int32, size)
         cdef double* smoothed = <double*>inputs.hold(prior, np.float64, trees.n_classes)
         cdef double* fractions = <double*>inputs.hold(probabilities, np.float64, size)
-        self.steps = np.empty(n_nodes + 1, STEP)
-        self.weight = np.zeros((trees.n_classes, n_nodes))
-        cdef Step* steps = <Step*>self.hold(self.steps, STEP, -1)
+        cdef Step* steps = <Step*>inputs.new(np.uint8, n_nodes * sizeof(Step))
+        self.weight = np.zeros((trees.n_classes, trees.n_leaves))
         cdef double* weight = <double*>self.hold(self.weight, np.float64, -1)
-        cdef double* total = <double*>self.new(np.float64, n_nodes)
-        steps[n_nodes] = Step(score=0.0, term=2 * n_splits, parent=n_nodes)
         for tree in prange(trees.n_trees, nogil=True, schedule="dynamic", num_threads=n_threads):
-            score_steps(trees, tree, split_of, reached, steps, total)
+            score_steps(trees, tree, split_of, reached, steps)
             for node in range(trees.starts[tree], trees.starts[tree + 1]):
                 if split_of[node] < 0:
                     weigh_leaf(trees, tree, node, fractions, smoothed, weight)
-        self.paths = Paths(steps, total, weight, max(1, min(4, forest.max_depth)))
+        self.paths.weight = weight
+        self.lay_legs(trees, split_of, steps, <int32_t*>inputs.new(np.int32, n_nodes))
+
+    cdef void lay_legs(
+        self, const Trees* trees, const int32_t* split_of, const Step* steps, int32_t* leg_of
+    ) except *:
+        cdef int32_t last = <int32_t>trees.n_leaves, n_legs = last + 1
+        cdef Py_ssize_t node
+        for node in range(trees.n_nodes):
+            leg_of[node] = last
+            if split_of[node] >= 0 and steps[node].depth and steps[node].depth % LEG == 0:
+                leg_of[node] = n_legs
+                n_legs += 1
+        cdef size_t start = <size_t>self.new(np.uint8, (<Py_ssize_t>n_legs + 1) * sizeof(Leg))
+        cdef Leg* legs = <Leg*>(start + (-start & 63))
+        legs[last].next = last
+        for node in range(trees.n_nodes):
+            if split_of[node] < 0:
+                lay_leg(steps, node, leg_of, legs + trees.leaf_of[node])
+            elif leg_of[node] != last:
+                lay_leg(steps, node, leg_of, legs + leg_of[node])
+        self.paths.legs, self.paths.last = legs, last
+
+    def terms(self, Py_ssize_t leaf):
+        """The terms of the path to a leaf, from the root down."""
+        check_range([leaf], self.paths.last, "a leaf")
+        found = []
+        while leaf != self.paths.last:
+            found += [self.paths.legs[leaf].term[i] for i in range(self.paths.legs[leaf].size)]
+            leaf = self.paths.legs[leaf].next
+        return found[::-1]

@@ -110,10 +110,8 @@ static int use_path(int path) {
 
 #ifdef __GNUC__
 #define prefetch __builtin_prefetch
-#define lowest_bit __builtin_ctzll
 #else
 #define prefetch(address) ((void)0)
-#define lowest_bit(x) ((int)bits_portable(~(x) & ((x) - 1)))
 #endif
 
 #ifdef _OPENMP

@@ -2,10 +2,9 @@
 
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, uint8_t
 
-from .bitset cimport lowest_bit, store_and
-from .types cimport BLOCK, LANES, Matrix, Probe, Sieve, Trees, Work
+from .types cimport BLOCK, LANES, SWEEP_FROM_ROWS, Fork, Matrix, Probe, Sweep, Trees, Work
 
 
 cdef inline bint read_row(
@@ -78,7 +77,7 @@ cdef inline void walk_lanes(
             if not moving:
                 break
     for lane in range(lanes):
-        leaves[lane * trees.n_trees + tree] = <int32_t>node[lane]
+        leaves[lane * trees.n_trees + tree] = trees.leaf_of[node[lane]]
 
 
 cdef inline Py_ssize_t cuts_exceeded(
@@ -93,42 +92,43 @@ cdef inline Py_ssize_t cuts_exceeded(
     return at
 
 
-cdef inline void read_lanes(
-    const Trees* trees, const uint64_t* remaining, int32_t* leaves, Py_ssize_t lane
+cdef inline void bin_block(
+    const Sweep* sweep, const double* probed, Py_ssize_t n_rows, int8_t* bins
 ) noexcept nogil:
-    cdef const int32_t* leaf_of_bit = trees.sieve.leaf_of_bit
-    cdef Py_ssize_t i, word, per_word = 64 // lane, whole = trees.n_trees // per_word
-    for word in range(whole):
-        for i in range(per_word):
-            leaves[i] = leaf_of_bit[i * lane + lowest_bit(remaining[word] >> i * lane)]
-        leaves += per_word
-        leaf_of_bit += 64
-    for i in range(trees.n_trees - whole * per_word):
-        leaves[i] = leaf_of_bit[i * lane + lowest_bit(remaining[whole] >> i * lane)]
+    cdef const double* cuts
+    cdef const double* values
+    cdef Py_ssize_t scale, n_cuts, i
+    for scale in range(sweep.n_scales):
+        cuts, values = sweep.cuts + sweep.first_cut[scale], probed + sweep.probe[scale] * BLOCK
+        n_cuts = sweep.first_cut[scale + 1] - sweep.first_cut[scale]
+        for i in range(n_rows):
+            bins[scale * BLOCK + i] = <int8_t>(cuts_exceeded(cuts, n_cuts, values[i]) - 128)
 
 
-cdef inline void sift(
-    const Trees* trees, const double* probed, int32_t* leaves, Work* work
+cdef inline void sweep_block(
+    const Trees* trees, const int8_t* bins, Py_ssize_t n_rows, int32_t* leaves
 ) noexcept nogil:
-    """One row's leaves, by the sieve."""
-    cdef const Sieve* sieve = &trees.sieve
-    cdef const uint64_t* remaining = sieve.every_leaf
-    cdef int32_t* exceeded = work.exceeded
-    cdef Py_ssize_t p, first, stop, passed, n = 0
-    for p in range(trees.n_probes):
-        first, stop = sieve.first_cut[p], sieve.first_cut[p + 1]
-        passed = cuts_exceeded(sieve.cuts + first, stop - first, probed[p * BLOCK])
-        exceeded[n] = <int32_t>(first + passed - 1)
-        n += passed > 0
-    for p in range(n):
-        store_and(
-            work.remaining, remaining, sieve.remaining + exceeded[p] * sieve.words, 0, sieve.words
-        )
-        remaining = work.remaining
-    if sieve.lane == 16:  # a constant, so that the usual case is unrolled
-        read_lanes(trees, remaining, leaves, 16)
-    else:
-        read_lanes(trees, remaining, leaves, sieve.lane)
+    cdef const Fork* forks = trees.sweep.forks
+    cdef const int8_t* own
+    cdef Fork fork
+    cdef uint8_t place[BLOCK]
+    cdef uint8_t is_here, goes_right
+    cdef Py_ssize_t tree, i, n_trees = trees.n_trees
+    cdef int32_t first_leaf
+    for tree in range(n_trees):
+        first_leaf = trees.first_leaf[tree]
+        for i in range(BLOCK):
+            place[i] = 0
+        for _ in range(trees.first_leaf[tree + 1] - first_leaf - 1):
+            fork = forks[0]
+            forks += 1
+            own = bins + <Py_ssize_t>fork.scale * BLOCK
+            for i in range(BLOCK):  # in the form that compilers vectorise
+                is_here = 255 if place[i] == fork.first else 0
+                goes_right = 255 if own[i] > fork.rank else 0
+                place[i] += is_here & goes_right & fork.n_left
+        for i in range(n_rows):
+            leaves[i * n_trees + tree] = first_leaf + place[i]
 
 
 cdef inline void walk(
@@ -136,9 +136,9 @@ cdef inline void walk(
 ) noexcept nogil:
     cdef const double* probed = work.probed
     cdef Py_ssize_t tree, i
-    if trees.sieve.lane:
-        for i in range(n_rows):
-            sift(trees, probed + i, leaves + i * trees.n_trees, work)
+    if trees.sweep.forks != NULL and n_rows >= SWEEP_FROM_ROWS:
+        bin_block(&trees.sweep, probed, n_rows, work.bins)
+        sweep_block(trees, work.bins, n_rows, leaves)
         return
     for tree in range(trees.n_trees):
         i = 0
@@ -150,6 +150,19 @@ cdef inline void walk(
             i += 1
 
 
+cdef inline double total_lead(const Trees* trees, const int32_t* leaves) noexcept nogil:
+    """In four sums, so that no addition waits for the one before."""
+    cdef double sums[4]
+    cdef Py_ssize_t i, j, whole = trees.n_trees // 4
+    sums[0] = sums[1] = sums[2] = sums[3] = 0.0
+    for i in range(whole):
+        for j in range(4):
+            sums[j] += trees.lead[leaves[4 * i + j]]
+    for i in range(4 * whole, trees.n_trees):
+        sums[0] += trees.lead[leaves[i]]
+    return sums[0] + sums[1] + sums[2] + sums[3]
+
+
 cdef inline int32_t decide(
     const Trees* trees, const int32_t* leaves, double* scores, int32_t* doubtful
 ) noexcept nogil:
@@ -159,7 +172,9 @@ cdef inline int32_t decide(
     cdef double first, second
     for k in range(trees.n_classes):
         scores[k] = trees.base[k]
-    if width == 1:
+    if trees.lead != NULL:
+        scores[1] += total_lead(trees, leaves)
+    elif width == 1:
         for tree in range(trees.n_trees):
             scores[trees.tree_class[tree]] += trees.values[leaves[tree]]
     else:

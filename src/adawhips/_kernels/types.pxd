@@ -1,16 +1,18 @@
 # What the kernels share. Term 2 * s is the left side of split s, and 2 * s + 1 its right side.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 
 
 cdef enum:
     LANES = 8  # rows walked side by side, so that their loads overlap
-    BLOCK = 32  # rows that visit a tree while it is in the first-level cache
+    BLOCK = 64  # rows that visit a tree while it is in the first-level cache
+    SWEEP_FROM_ROWS = 12  # a sweep takes as long for a few rows as for a block
+    LEG = 4  # steps in a Leg
     LONGEST = 6  # terms in a rule that the beam finds
     CACHED_NODES = 24000  # about what a second-level cache holds
     MEMO_SIZE = 262144
     MEMO_FROM_WORDS = 512  # on fewer, a pass costs no more than a lookup that misses the cache
-    BUCKETS = 256  # of the partial sort
+    BUCKETS = 512  # of the partial sort
 
 # Bits of Splits.flags and of TermRecord.flags.
 cdef enum:
@@ -33,27 +35,35 @@ cdef struct Probe:
     int64_t lookup  # for a category set, where its 0 or 1 per code starts; else -1
     int32_t column, n_levels
 
-# For small trees, a walk by elimination (QuickScorer; Lucchese et al., 2015). A tree's leaves are
-# bits, left to right. A node that sends a row right rules out the leaves on its left, and the row's
-# leaf is the first that remains. A probe's value picks one bitset for all its nodes in all trees.
-cdef struct Sieve:
-    Py_ssize_t words, lane  # `lane` bits for each tree; 0 if the ensemble has no sieve
-    const int32_t* first_cut  # per probe
-    const double* cuts
-    const uint64_t* remaining  # for each cut, if it is the last that the value exceeds
-    const uint64_t* every_leaf
-    const int32_t* leaf_of_bit
+# Small trees are swept: a block of rows meets every inner node, parents first, in vector code. A
+# row's place in a tree is the first leaf under the node that it has reached, so it fits in a byte.
+cdef struct Fork:
+    int32_t scale
+    int8_t rank  # of its cut on that scale, from -128
+    uint8_t first, n_left  # its first leaf, and the leaves on its left
 
+# A scale is up to 255 of one probe's cuts, so that a value's bin among them also fits in a byte.
+cdef struct Sweep:
+    Py_ssize_t n_scales
+    const int32_t* probe  # per scale
+    const int32_t* first_cut
+    const double* cuts
+    const Fork* forks  # NULL if the ensemble has no sweep
+
+# Leaves have numbers of their own: tree by tree, left to right.
 cdef struct Trees:
-    Sieve sieve
-    Py_ssize_t n_trees, n_nodes, n_classes, n_columns, n_probes, width
+    Sweep sweep
+    Py_ssize_t n_trees, n_nodes, n_leaves, n_classes, n_columns, n_probes, width
+    const int32_t* first_leaf  # per tree
+    const int32_t* leaf_of  # per node, the first leaf under it
     const int32_t* starts
     const int32_t* depth
     const int32_t* tree_class
     const int32_t* children
     const int32_t* probe
     const double* cut
-    const double* values
+    const double* values  # per leaf
+    const double* lead  # with two classes: per leaf, what it adds to class 1 less class 0
     const double* base
     double tie_band
     const Probe* probes
@@ -63,16 +73,24 @@ cdef struct Trees:
     const double* marker
     const uint8_t* missing_ok
 
-# The edge into a node. Every path ends, going up, at one extra step with a spare term.
+# The edge into a node.
 cdef struct Step:
     double score  # Eq. 7
-    int32_t term, parent
+    double total  # of the scores down to here
+    int32_t term, parent, depth
+
+# A few steps of a path, going up, in one cache line. Leg i starts at leaf i. Paths share the legs
+# further up, and all end at a last one that has no steps and leads to itself.
+cdef struct Leg:
+    double score[LEG]
+    int32_t term[LEG]
+    double total
+    int32_t size, next
 
 cdef struct Paths:
-    const Step* steps
-    const double* total  # of the scores down to a node
-    const double* weight  # (classes, nodes); with the sign bit set, the weight of a vote against
-    int32_t stride  # steps taken between checks for the top
+    const Leg* legs
+    const double* weight  # (classes, leaves); with the sign bit set, the weight of a vote against
+    int32_t last
 
 # Splits are in the order that breaks ties: column, cut, flags.
 cdef struct Splits:
@@ -150,12 +168,13 @@ cdef packed struct TermRecord:
 cdef struct Work:
     double* rows
     double* probed
-    int32_t* exceeded
-    uint64_t* remaining
+    int8_t* bins
     double* scores
     int32_t* leaves
     int32_t* kept
-    double* sums  # per term; -0.0 until a path reaches it
+    double* shares
+    double support  # the kept paths' weight
+    double* sums  # per term; -0.0 until a path reaches it, and never so for a banned one
     int32_t* touched
     Weighted* unsorted
     Weighted* ranked

@@ -1,11 +1,11 @@
 # Algorithm 1, for one row: keep the agreeing paths, sum their terms' shares, rank the terms.
 
 from libc.math cimport ceil, fabs
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .bitset cimport prefetch
-from .types cimport BANNED, BUCKETS, CACHED_NODES, Paths, Splits, Step, Trees, Weighted, Work
+from .types cimport BUCKETS, CACHED_NODES, LEG, Leg, Paths, Trees, Weighted, Work
 
 
 cdef inline uint64_t bits_of(double x) noexcept nogil:
@@ -19,7 +19,7 @@ cdef inline Py_ssize_t keep_paths(
     int32_t* kept, double* margin,
 ) noexcept nogil:
     """List the leaves that vote for the label, and give the margin (Eq. 6)."""
-    cdef const double* weight = paths.weight + label * trees.n_nodes
+    cdef const double* weight = paths.weight + label * trees.n_leaves
     cdef Py_ssize_t tree, n_kept = 0
     cdef double w, against, net = 0.0, total = 0.0
     for tree in range(trees.n_trees):
@@ -33,51 +33,79 @@ cdef inline Py_ssize_t keep_paths(
     return n_kept
 
 
+cdef inline Py_ssize_t path_length(const Paths* paths, const Leg* leg) noexcept nogil:
+    cdef Py_ssize_t length = leg.size
+    while leg.next != paths.last:
+        leg = paths.legs + leg.next
+        length += leg.size
+    return length
+
+
+cdef inline Py_ssize_t list_shares(
+    const Trees* trees, const Paths* paths, Py_ssize_t n_kept, int32_t label, Work* work
+) noexcept nogil:
+    """Each step of the kept paths: its term in work.touched, and its share in work.shares."""
+    cdef const double* weight = paths.weight + label * trees.n_leaves
+    cdef const Leg* legs = paths.legs
+    cdef const Leg* leg
+    cdef const int32_t* kept = work.kept
+    cdef int32_t* terms = work.touched
+    cdef double* shares = work.shares
+    cdef double own[LEG]
+    cdef Py_ssize_t i, j, n = 0
+    cdef int32_t last = paths.last
+    cdef double scale, even, support = 0.0
+    # Deep trees leave the cache. Touching every path a leg at a time lets the misses overlap.
+    if trees.n_nodes > CACHED_NODES:
+        memcpy(terms, kept, n_kept * sizeof(int32_t))
+        for _ in range(3):
+            for i in range(n_kept):
+                terms[i] = legs[terms[i]].next
+                prefetch(legs + terms[i])
+    for i in range(n_kept):
+        leg = legs + kept[i]
+        support += weight[kept[i]]
+        if leg.total > 0:
+            scale, even = weight[kept[i]] / leg.total, 0.0
+        else:
+            scale, even = 0.0, weight[kept[i]] / max(path_length(paths, leg), 1)
+        while True:  # whole legs are copied, and the next overwrites what is spare
+            for j in range(LEG):
+                own[j] = fabs(leg.score[j] * scale + even)  # even a NaN must have no sign
+            memcpy(shares + n, own, sizeof(own))
+            memcpy(terms + n, leg.term, sizeof(leg.term))
+            n += leg.size
+            if leg.next == last:
+                break
+            leg = legs + leg.next
+    work.support = support
+    return n
+
+
+cdef inline Py_ssize_t add_share(Work work, Py_ssize_t i, Py_ssize_t n_touched) noexcept nogil:
+    cdef int32_t term = work.touched[i]
+    cdef double before = work.sums[term]
+    work.touched[n_touched], work.sums[term] = term, before + work.shares[i]
+    return n_touched + (bits_of(before) >> 63)
+
+
 cdef inline Py_ssize_t sum_shares(
     const Trees* trees, const Paths* paths, Py_ssize_t n_kept, int32_t label, Work* work
 ) noexcept nogil:
-    """Add each kept path's weight to its terms, and list the distinct terms."""
-    cdef const double* weight = paths.weight + label * trees.n_nodes
-    cdef const Step* steps = paths.steps
-    cdef const int32_t* kept = work.kept
-    cdef double* sums = work.sums
-    cdef int32_t* touched = work.touched
-    cdef Py_ssize_t i, node, term, length, n_touched = 0, top = trees.n_nodes
-    cdef double scale, even, before
-    # Deep trees leave the cache. Touching every path a level at a time lets the misses overlap.
-    if trees.n_nodes > CACHED_NODES:
-        for i in range(n_kept):
-            touched[i] = kept[i]
-            prefetch(paths.total + kept[i])
-        for _ in range(8):
-            for i in range(n_kept):
-                touched[i] = steps[touched[i]].parent
-    for i in range(n_kept):
-        node = kept[i]
-        if paths.total[node] > 0:
-            scale, even = weight[node] / paths.total[node], 0.0
-        else:
-            length = 0
-            while node != top:
-                length += 1
-                node = steps[node].parent
-            node = kept[i]
-            scale, even = 0.0, weight[node] / length
-        while node != top:
-            for _ in range(paths.stride):
-                term = steps[node].term
-                before = sums[term]
-                touched[n_touched] = <int32_t>term
-                n_touched += bits_of(before) >> 63
-                # Without a sign, even a NaN is listed once only.
-                sums[term] = fabs(before + (steps[node].score * scale + even))
-                node = steps[node].parent
+    """Add each kept path's weight to its terms, and leave the distinct terms in work.touched."""
+    cdef Py_ssize_t i, j, n_touched = 0, n = list_shares(trees, paths, n_kept, label, work)
+    cdef Work own = work[0]
+    for i in range(n // 4):
+        for j in range(4):
+            n_touched = add_share(own, 4 * i + j, n_touched)
+    for i in range(n - n % 4, n):
+        n_touched = add_share(own, i, n_touched)
     return n_touched
 
 
-cdef inline Py_ssize_t bucket_of(double weight, uint64_t heaviest) noexcept nogil:
+cdef inline Py_ssize_t bucket_of(double weight, uint64_t ceiling) noexcept nogil:
     """32 buckets for each halving of the weight."""
-    cdef uint64_t bucket = (heaviest - bits_of(weight)) >> 47
+    cdef uint64_t bucket = (ceiling - bits_of(weight)) >> 47
     return bucket if bucket < BUCKETS else BUCKETS - 1
 
 
@@ -102,40 +130,37 @@ cdef inline void sort_terms(Weighted* terms, Py_ssize_t n, Py_ssize_t crowd) noe
 
 
 cdef inline Py_ssize_t rank_terms(
-    const Splits* splits, Py_ssize_t n_touched, double top_fraction, Py_ssize_t at_least,
-    Work* work,
+    Py_ssize_t n, double top_fraction, Py_ssize_t at_least, Work* work
 ) noexcept nogil:
     """Put the heaviest terms, in order, in work.ranked. Leaves work.sums clean."""
-    cdef const uint8_t* flags = splits.flags
-    cdef Weighted* unsorted = work.unsorted
+    cdef const int32_t* touched = work.touched
+    cdef double* sums = work.sums
+    cdef Weighted* heavy = work.unsorted
     cdef Weighted* ranked = work.ranked
+    cdef Weighted one
     cdef int32_t place[BUCKETS]
-    cdef Py_ssize_t i, b, n_top, n = 0, last = -1, filled = 0, crowd = 0, n_heavy = 0
-    cdef int32_t term
-    cdef uint64_t heaviest = 0
-    for i in range(n_touched):
-        term = work.touched[i]
-        unsorted[n] = Weighted(weight=work.sums[term], term=term)
-        heaviest = max(heaviest, bits_of(work.sums[term]))
-        work.sums[term] = -0.0
-        n += not flags[term] & BANNED
+    cdef Py_ssize_t i, b, stop = BUCKETS, filled = 0, crowd = 0, n_heavy = 0
+    cdef uint64_t ceiling = bits_of(2 * work.support)  # twice, to be safe from rounding
     # The allowance keeps a product such as 0.07 * 100 from rounding up to 8.
-    n_top = min(n, max(at_least, <int64_t>ceil(top_fraction * n - 1e-9)))
+    cdef Py_ssize_t n_top = min(n, max(at_least, <int64_t>ceil(top_fraction * n - 1e-9)))
     memset(place, 0, sizeof(place))
     for i in range(n):
-        place[bucket_of(unsorted[i].weight, heaviest)] += 1
+        b = bucket_of(sums[touched[i]], ceiling)
+        place[b] += 1
+        stop = min(stop, b)
     while filled < n_top:
-        last += 1
-        b = place[last]
-        place[last] = <int32_t>filled
+        b = place[stop]
+        place[stop] = <int32_t>filled
         filled += b
         crowd = max(crowd, b)
+        stop += 1
     for i in range(n):
-        unsorted[n_heavy] = unsorted[i]
-        n_heavy += bucket_of(unsorted[i].weight, heaviest) <= last
-    for i in range(n_heavy):
-        b = bucket_of(unsorted[i].weight, heaviest)
-        ranked[place[b]] = unsorted[i]
+        heavy[n_heavy] = one = Weighted(weight=sums[touched[i]], term=touched[i])
+        sums[one.term] = -0.0
+        n_heavy += bucket_of(one.weight, ceiling) < stop
+    for i in range(filled):
+        b = bucket_of(heavy[i].weight, ceiling)
+        ranked[place[b]] = heavy[i]
         place[b] += 1
-    sort_terms(ranked, n_heavy, crowd)
+    sort_terms(ranked, filled, crowd)
     return n_top
