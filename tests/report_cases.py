@@ -8,14 +8,8 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
 from adawhips import AdaWHIPS
-from adawhips.explanation import (
-    Counterfactual,
-    Explanation,
-    Figures,
-    HoldoutFigures,
-    Provenance,
-    RowValue,
-)
+from adawhips._parts import Counterfactual, Figures, HoldoutFigures, Provenance, RowValue
+from adawhips.explanation import Explanation
 from adawhips.rule import Rule
 
 MARKUP = "</script></style><img src=x onerror=alert(1)><!-- \"'& {{ 7*7 }} $\\nope{$"

@@ -3,14 +3,8 @@
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from adawhips.explanation import (
-    Counterfactual,
-    Explanation,
-    Figures,
-    HoldoutFigures,
-    Provenance,
-    RowValue,
-)
+from adawhips._parts import Counterfactual, Figures, HoldoutFigures, Provenance, RowValue
+from adawhips.explanation import Explanation
 from adawhips.rule import Rule
 from adawhips.term import Term
 

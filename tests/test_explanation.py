@@ -9,8 +9,8 @@ from rule_strategies import PROVENANCE, explanations, patient, seeded
 from scipy.stats import binomtest
 
 from adawhips import _figures
+from adawhips._parts import Figures, HoldoutFigures, RowValue, Status
 from adawhips._printed import percent, row_value_text
-from adawhips.explanation import Figures, HoldoutFigures, RowValue, Status
 from adawhips.rule import Rule
 from adawhips.term import Term
 

@@ -10,16 +10,21 @@ import pytest
 from hypothesis import given
 from rule_strategies import PROVENANCE, explanations, patient, seeded
 
-from adawhips._json import dump_batch, load_batch
-from adawhips.explanation import Explanation, Figures, RowValue
+from adawhips import _json
+from adawhips._parts import Figures, RowValue
+from adawhips.explanation import Explanation
 
 SAMPLE = Path(__file__).with_name("explanation_v1.json")
 NAMES = ("home", "admit")
 JUNK = [None, True, -1, 0, 3, 10**400, 0.5, "", "x", [], [[]], [None], {}, {"float": "nan"}]
 
 
+def load_batch(text):
+    return _json.load_batch(text, Explanation)
+
+
 def batch(rows):
-    return dump_batch(iter(rows), PROVENANCE, np.array([0, 1]), NAMES)
+    return _json.dump_batch(iter(rows), PROVENANCE, np.array([0, 1]), NAMES)
 
 
 def test_the_stored_version_1_sample_opens():
@@ -69,9 +74,9 @@ def test_a_dict_shares_nothing_with_its_explanation():
     assert PROVENANCE.options["exclude_features"] == ["id"]
 
 
-@pytest.mark.parametrize("n_rows", [0, 3])
+@pytest.mark.parametrize("n_rows", [0, 1, 3, 32, 33])
 def test_a_batch_round_trips_with_one_provenance(n_rows):
-    rows = [replace(patient(), index=i) for i in range(n_rows)]
+    rows = [replace(patient(), index=[i, '}, {"index": 0', "\\"][i % 3]) for i in range(n_rows)]
     text = batch(rows)
     assert text.count("model_fingerprint") == 1
     assert load_batch(text) == (rows, PROVENANCE, [0, 1], NAMES)

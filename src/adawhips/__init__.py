@@ -1,8 +1,9 @@
 """Short IF-THEN rules that explain single predictions of tree ensembles."""
 
+from ._parts import Status
 from ._version import __version__
 from .explainer import AdaWHIPS
-from .explanation import Explanation, Status
+from .explanation import Explanation
 from .explanations import Explanations
 from .rule import Rule
 from .samme_r import SAMMERClassifier

@@ -1,5 +1,6 @@
 """The compiled core. It sees arrays only; the kernels themselves are in _kernels/*.pxd."""
 
+from cpython.object cimport PyObject_GenericSetAttr
 from cython.parallel cimport prange, threadid
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY

@@ -15,13 +15,13 @@ from ._fingerprints import digest, model_fingerprint, table_fingerprint
 from ._labeller import Labeller, Labels
 from ._masks import Masks
 from ._options import Options
+from ._parts import Provenance
 from ._records import Context, Records
 from ._source import Source
 from ._splits import Splits
 from ._table import Table
 from ._version import __version__
 from ._vocabulary import Ready, SetNamer
-from .explanation import Provenance
 
 STATE_VERSION = 1
 _CALLS = itertools.count()

@@ -9,13 +9,17 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, NoReturn, TypeVar
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from . import _figures
+from ._parts import Counterfactual, Figures, HoldoutFigures, Provenance, RowValue
 from ._schema import NULL, NUMBER, SCALAR, checked, damaged, member
 from ._source import plain
-from .explanation import Counterfactual, Explanation, Figures, HoldoutFigures, Provenance, RowValue
 from .rule import Rule
+
+if TYPE_CHECKING:
+    from .explanation import Explanation
 
 VERSION = 1
 ONE, BATCH = "adawhips.explanation", "adawhips.explanations"
@@ -26,7 +30,7 @@ _MAX_OPTION_DEPTH = 16
 F = TypeVar("F", bound=Figures)
 
 
-def dumps(document: dict[str, Any], indent: int | None = None) -> str:
+def dumps(document: Any, indent: int | None = None) -> str:
     return _encoder(indent).encode(document)
 
 
@@ -58,13 +62,13 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def to_document(explanation: Explanation) -> dict[str, Any]:
     return (
         _header(ONE, explanation.provenance)
-        | _row_members(explanation)
         | _rule_members(explanation)
+        | _row_members(explanation)
     )
 
 
-def from_document(data: Any) -> Explanation:
-    return _read_body(data, _read_header(data, ONE))
+def from_document(data: Any, kind: type[Explanation]) -> Explanation:
+    return _read_body(data, _read_header(data, ONE), kind)
 
 
 def dump_batch(
@@ -77,17 +81,20 @@ def dump_batch(
     header |= {"classes": [*map(_label, classes)], "class_names": [*map(str, class_names)]}
     # What follows from the rule is written once for all the rows that share the rule's objects.
     written: dict[tuple[int, ...], tuple[str, Explanation]] = {}
-    bodies = []
-    for one in explanations:
-        key = id(one.rule), id(one.reference), id(one.holdout), id(one.counterfactuals)
-        if key not in written:
-            written[key] = dumps(_rule_members(one))[1:], one  # held, so that its ids stay its own
-        bodies.append(f"{dumps(_row_members(one))[:-1]}, {written[key][0]}")
-    return f'{dumps(header)[:-1]}, "explanations": [{", ".join(bodies)}]}}'
+    pieces, rest = [dumps(header)[:-1], ', "explanations": ['], iter(explanations)
+    while some := list(islice(rest, 32)):
+        # One call for many rows. Its text splits safely, as a quote inside a string is escaped.
+        rows = f"}}, {dumps([*map(_row_members, some)])[1:-2]}".split('}, {"index"')[1:]
+        for one, row in zip(some, rows, strict=True):
+            key = id(one.rule), id(one.reference), id(one.holdout), id(one.prediction)
+            if key not in written:  # the row is held, so that its ids stay its own
+                written[key] = f'{dumps(_rule_members(one))[:-1]}, "index"', one
+            pieces += written[key][0], row, "}, "
+    return "".join([*pieces[:-1], "}]}"] if written else [*pieces, "]}"])
 
 
 def load_batch(
-    text: str | bytes,
+    text: str | bytes, kind: type[Explanation]
 ) -> tuple[list[Explanation], Provenance, list[Any], tuple[str, ...]]:
     """The explanations, their provenance, the classes and the class names."""
     data = loads(text)
@@ -97,7 +104,8 @@ def load_batch(
     if not classes or not len(set(classes)) == len(classes) == len(names):
         raise damaged("'classes'", classes, "distinct labels, one for each class name")
     known = set(zip(classes, names, strict=True))
-    explanations = [_read_body(body, provenance) for body in member(data, "explanations", list)]
+    bodies = member(data, "explanations", list)
+    explanations = [_read_body(body, provenance, kind) for body in bodies]
     for one in explanations:
         _check_belongs(one, explanations[0], known)
     return explanations, provenance, classes, names
@@ -169,6 +177,8 @@ def _copied_option(value: Any, depth: int = 0) -> Any:
 
 
 def _scalar(value: Any) -> Any:
+    if value is None or (type(value) is float and value - value == 0):  # most are
+        return value
     value = plain(value)
     return {"float": repr(value)} if isinstance(value, float) and math.isinf(value) else value
 
@@ -226,9 +236,6 @@ def _row_members(explanation: Explanation) -> dict[str, Any]:
     values = explanation.row_values
     return {
         "index": _label(explanation.index),
-        "prediction": _label(explanation.prediction),
-        "class_name": str(explanation.class_name),
-        "prior": float(explanation.prior),
         "margin": _optional(float, explanation.margin),
         "row_values": None
         if values is None
@@ -238,6 +245,9 @@ def _row_members(explanation: Explanation) -> dict[str, Any]:
 
 def _rule_members(explanation: Explanation) -> dict[str, Any]:
     return {
+        "prediction": _label(explanation.prediction),
+        "class_name": str(explanation.class_name),
+        "prior": float(explanation.prior),
         "status": explanation.status.value,
         "reason": explanation.reason,
         "rule": explanation.rule.to_dict(),
@@ -320,7 +330,7 @@ def _per_term(data: Any, key: str, rule: Rule, *kinds: type) -> Sequence[Any]:
     return items
 
 
-def _read_body(data: Any, provenance: Provenance) -> Explanation:
+def _read_body(data: Any, provenance: Provenance, kind: type[Explanation]) -> Explanation:
     rule = Rule.from_dict(member(data, "rule", dict))
     reference = _read_figures(member(data, "reference", dict), Figures)
     holdout = member(data, "holdout", dict, NULL)
@@ -330,7 +340,7 @@ def _read_body(data: Any, provenance: Provenance) -> Explanation:
             raise damaged("the holdout's 'n_classes'", holdout.n_classes, "that of the reference")
     spaces = _per_term(data, "counterfactuals", rule, list)
     values = _per_term(data, "row_values", rule, list, NULL)
-    explanation = Explanation(
+    explanation = kind(
         _read_label(member(data, "prediction")),
         member(data, "class_name", str),
         rule,

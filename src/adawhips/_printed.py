@@ -13,7 +13,8 @@ from ._text import value_text
 from .term import Term
 
 if TYPE_CHECKING:
-    from .explanation import Explanation, Figures, RowValue
+    from ._parts import Figures, RowValue
+    from .explanation import Explanation
 
 _WIDTH = 88
 _WIDEST_CELL = 48  # a longer cell juts out, so that one long condition does not widen every line

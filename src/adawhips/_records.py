@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._core import filled
 from ._labeller import Labeller
+from ._parts import Counterfactual, Figures, HoldoutFigures, Provenance, RowValue
 from ._vocabulary import Ready, bound_term
-from .explanation import Counterfactual, Explanation, Figures, HoldoutFigures, Provenance, RowValue
+from .explanation import Explanation
 from .rule import Rule
 from .term import Term
+
+Parts = tuple[Any, str, Rule, Figures, HoldoutFigures | None, tuple[Counterfactual, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,10 @@ class Context:
     provenance: Provenance
     labeller: Labeller | None  # None once loaded from JSON, where every term is ready-made
 
+    @cached_property
+    def labels(self) -> list[Any]:
+        return list(self.classes)
+
     def bound(self, position: int, flags: int, threshold: float) -> Term:
         assert self.labeller is not None
         schema = self.labeller.schema
@@ -41,32 +50,31 @@ class Context:
     def space(self, m: int, n: int, label: int) -> Counterfactual:
         if label < 0:
             return Counterfactual(m, n, None, None)
-        return Counterfactual(m, n, self.classes[label], self.class_names[label])
+        return filled(Counterfactual, (m, n, self.labels[label], self.class_names[label]))
 
-    def explanation(
+    def parts(
         self,
         label: int,
         terms: Sequence[Term],
         spaces: Sequence[Sequence[int]],
         counts: Sequence[int],
-    ) -> Explanation:
-        """A rule without a row. `counts` are m, n and observed, on the reference and holdout."""
+    ) -> Parts:
+        """An Explanation's fields up to its row's values.
+
+        `counts` are m, n and observed, on the reference rows and then on the holdout rows.
+        """
         n_classes, holdout = len(self.classes), None
         if self.n_holdout is not None:
             observed = counts[5] if self.has_holdout_outcomes else None
             holdout = HoldoutFigures(self.n_holdout, counts[3], counts[4], n_classes, observed)
         observed = counts[2] if self.has_outcomes else None
-        return Explanation(
-            self.classes[label],
+        return (
+            self.labels[label],
             self.class_names[label],
-            Rule(tuple(terms)),
-            Figures(self.n_reference, counts[0], counts[1], n_classes, observed),
+            filled(Rule, (tuple(terms),)),
+            filled(Figures, (self.n_reference, counts[0], counts[1], n_classes, observed)),
             holdout,
             tuple([self.space(*space) for space in spaces]),
-            None,
-            self.prior[label],
-            None,
-            self.provenance,
         )
 
 
@@ -97,7 +105,7 @@ class Records(NamedTuple):
         if index >= 0:
             return self.ready[index][1]
         if value == value:
-            return RowValue(value)
+            return filled(RowValue, (value, None))
         assert context.labeller is not None
         return RowValue(None, context.labeller.schema.columns[position].fill)
 
@@ -110,23 +118,18 @@ class Records(NamedTuple):
 
     def explanations(self, context: Context, index: Sequence[Any]) -> Iterator[Explanation]:
         """The rows as objects. Rows with the same rule and class share all that follows from it."""
-        shared: dict[tuple[Any, ...], Explanation] = {}
+        shared: dict[tuple[Any, ...], Parts] = {}
         all_terms = self.terms.tolist()
-        for (margin, start, n_terms, label, _, *counts), at in zip(
-            self.rows.tolist(), index, strict=True
-        ):
-            records = all_terms[start : start + n_terms]
-            key = label, *counts[:6], *[(one[0], *one[2:]) for one in records]
-            like = shared.get(key)
-            if like is None:
+        for row, at in zip(self.rows.tolist(), index, strict=True):
+            records, label, counts = all_terms[row[1] : row[1] + row[2]], row[3], row[5:11]
+            key = label, counts, *[(record[0], record[2:]) for record in records]
+            if (parts := shared.get(key)) is None:
                 terms = [self.term(record, context) for record in records]
                 spaces = [record[5:] for record in records]
-                like = shared[key] = context.explanation(label, terms, spaces, counts)
+                parts = shared[key] = context.parts(label, terms, spaces, counts)
             values = tuple([self._row_value(record, context) for record in records])
-            yield Explanation(
-                like.prediction, like.class_name, like.rule, like.reference, like.holdout,
-                like.counterfactuals, values, like.prior, margin, like.provenance, at,
-            )  # fmt: skip
+            rest = values, context.prior[label], row[0], context.provenance, at
+            yield filled(Explanation, parts + rest)
 
     def take(self, which: NDArray[np.intp]) -> Records:
         rows = self.rows.take(which)

@@ -53,4 +53,6 @@ def score_rule(fitted: Fitted, rule: Rule | str, prediction: Any) -> Explanation
     terms, label = as_rule(rule).terms, label_of(fitted, prediction)
     _, spaces, counts = prune(fitted, fitted.reference, terms, label)
     held_out = () if fitted.holdout is None else prune(fitted, fitted.holdout, terms, label)[2]
-    return fitted.context.explanation(label, terms, spaces, (*counts, *held_out))
+    context = fitted.context
+    parts = context.parts(label, terms, spaces, (*counts, *held_out))
+    return Explanation(*parts, None, context.prior[label], None, context.provenance)

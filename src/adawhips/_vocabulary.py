@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from ._ensemble import Ensemble
+from ._parts import RowValue
 from ._splits import FLAGS, Splits, goes_left
 from ._table import Table
-from .explanation import RowValue
 from .term import Term
 
 RIGHT, MISSING, MARKER, MARKED = (FLAGS[name] for name in ("right", "missing", "marker", "marked"))

@@ -18,11 +18,11 @@ import numpy as np
 from . import _scoring
 from ._columns import one_row
 from ._fitted import Fitted
+from ._parts import Counterfactual
 from ._records import Records
 from ._table import Table
 from ._vocabulary import Ready
 from .explainer import AdaWHIPS
-from .explanation import Counterfactual
 from .rule import Rule
 from .term import Term
 

@@ -19,10 +19,11 @@ from ._chunks import n_threads
 from ._ensemble import Level
 from ._extras import require
 from ._labeller import Labeller
+from ._parts import Provenance, Status
 from ._records import Context, Records, records_of
 from ._source import Source
 from ._table import Table
-from .explanation import Explanation, Provenance, Status
+from .explanation import Explanation
 
 Counts = NDArray[np.int64]
 Shares = NDArray[np.float64]
@@ -292,7 +293,7 @@ class Explanations(Sequence[Explanation]):
     @classmethod
     def from_json(cls, text: str | bytes) -> Explanations:
         """Read what `to_json` gives. Anything else raises ValueError."""
-        explanations, *shared = _json.load_batch(text)
+        explanations, *shared = _json.load_batch(text, Explanation)
         index = np.fromiter((one.index for one in explanations), object, len(explanations))
         return cls(*records_of(explanations, *shared), index)  # type: ignore[arg-type]
 

@@ -22,11 +22,12 @@ from numpy.typing import NDArray
 from ._columns import one_row
 from ._labeller import Labeller
 from ._options import Options
+from ._parts import Counterfactual, Figures, HoldoutFigures, Provenance, RowValue
 from ._source import Source
 from ._table import Table
 from ._version import __version__
 from .explainer import AdaWHIPS
-from .explanation import Counterfactual, Explanation, Figures, HoldoutFigures, Provenance, RowValue
+from .explanation import Explanation
 from .rule import Rule
 from .term import Term
 

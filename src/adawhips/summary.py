@@ -15,7 +15,7 @@ from . import _bitsets
 from ._source import plain
 
 if TYPE_CHECKING:
-    from .explanation import Figures, HoldoutFigures, Status
+    from ._parts import Figures, HoldoutFigures, Status
     from .explanations import Explanations
     from .rule import Rule
 

@@ -1,4 +1,4 @@
-# NumPy arrays as the kernels' pointers and records.
+# Between Python's objects and the kernels' pointers and records.
 
 FLAGS = {
     "right": RIGHT, "missing": MISSING, "marker": MARKER, "marked": MARKED,
@@ -54,6 +54,17 @@ cdef Matrix as_matrix(X, Py_ssize_t n_columns) except *:
         )
     wide = X
     return Matrix(<const char*>&wide[0, 0], wide.shape[0], wide.strides[0], wide.strides[1], False)
+
+
+def filled(type kind not None, tuple values not None):
+    """A frozen dataclass with slots, several times as fast as by its __init__, and unchecked."""
+    cdef Py_ssize_t i
+    made = object.__new__(kind)
+    if len(values) != len(kind.__slots__):
+        raise TypeError(f"{kind.__name__} got {len(values)} values; expected one for each field.")
+    for i, name in enumerate(<tuple?>kind.__slots__):
+        PyObject_GenericSetAttr(made, name, values[i])
+    return made
 
 
 cdef void check_range(indices, Py_ssize_t stop, what) except *:

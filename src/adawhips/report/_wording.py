@@ -10,7 +10,7 @@ from .._printed import percent, row_value_text
 from .._text import COMPARISONS, name_text, term_text, value_text
 
 if TYPE_CHECKING:
-    from ..explanation import RowValue
+    from .._parts import RowValue
     from ..term import Term
 
 _SIGNS = {"<=": "≤", ">=": "≥"}
