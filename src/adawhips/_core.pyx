@@ -19,9 +19,9 @@ from ._kernels.prune cimport count_draft, prune_rule, settle_flags
 from ._kernels.threshold cimport short_threshold
 from ._kernels.traverse cimport cuts_exceeded, decide, probe_row, read_row, walk
 from ._kernels.types cimport (
-    BANNED, BLOCK, CATEGORICAL, CONTINUES, LEG, LONGEST, MARKED, MARKER, MEMO_FROM_WORDS, MEMO_SIZE,
-    MISSING, RIGHT, Counts, Fork, Leg, Matrix, Memo, Options, Paths, Probe, RowRecord, Rows, Space,
-    Splits, Step, Sweep, TermRecord, Trees, Weighted, Work,
+    BANNED, BLOCK, CATEGORICAL, CONTINUES, LANES, LEG, LONGEST, MARKED, MARKER, MEMO_FROM_WORDS,
+    MEMO_SIZE, MISSING, RIGHT, Counts, Fork, Leg, Matrix, Memo, Options, Paths, Probe, RowRecord,
+    Rows, Space, Splits, Step, Sweep, TermRecord, Trees, Weighted, Work,
 )
 from ._kernels.weights cimport keep_paths, rank_terms, sum_shares
 

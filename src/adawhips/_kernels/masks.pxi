@@ -6,24 +6,30 @@ def bin_column(const double[::1] values, const double[::1] cuts):
 
     Missing values join the last bin, which no cut sends left.
     """
-    cdef Py_ssize_t i, at, n_cuts = cuts.shape[0]
+    cdef Py_ssize_t i, start, lanes, n_cuts = cuts.shape[0], n = values.shape[0]
     cdef const double* first = &cuts[0] if n_cuts else <const double*>NULL
     bins_array = np.empty(values.shape[0], np.int32)
     least_array, greatest_array = np.full(n_cuts + 1, INFINITY), np.full(n_cuts + 1, -INFINITY)
     cdef int32_t[::1] bins = bins_array
     cdef double[::1] least = least_array, greatest = greatest_array
-    cdef double x
+    cdef double x[LANES]
+    cdef Py_ssize_t at[LANES]
     with nogil:
-        for i in range(values.shape[0]):
-            x = values[i]
-            if x == -INFINITY:
-                x = -DBL_MAX  # as in the walk
-            at = cuts_exceeded(first, n_cuts, x)
-            bins[i] = <int32_t>at
-            if x < least[at]:
-                least[at] = x
-            if x > greatest[at]:
-                greatest[at] = x
+        start = 0
+        while start < n:
+            lanes = min(<Py_ssize_t>LANES, n - start)
+            for i in range(LANES):
+                x[i] = values[min(start + i, n - 1)]
+                if x[i] == -INFINITY:
+                    x[i] = -DBL_MAX  # as in the walk
+            cuts_exceeded(first, n_cuts, x, at)
+            for i in range(lanes):
+                bins[start + i] = <int32_t>at[i]
+                if x[i] < least[at[i]]:
+                    least[at[i]] = x[i]
+                if x[i] > greatest[at[i]]:
+                    greatest[at[i]] = x[i]
+            start += LANES
     return bins_array, least_array, greatest_array
 
 

@@ -80,29 +80,33 @@ cdef inline void walk_lanes(
         leaves[lane * trees.n_trees + tree] = trees.leaf_of[node[lane]]
 
 
-cdef inline Py_ssize_t cuts_exceeded(
-    const double* cuts, Py_ssize_t n_cuts, double x
+cdef inline void cuts_exceeded(
+    const double* cuts, Py_ssize_t n_cuts, const double* values, Py_ssize_t* at
 ) noexcept nogil:
-    """How many of the sorted cuts send x right, by a search without branches. NaN exceeds all."""
-    cdef Py_ssize_t half, at = 0, size = n_cuts + 1
+    """For each of LANES values, how many of the sorted cuts send it right. NaN exceeds all."""
+    cdef Py_ssize_t lane, half, size = n_cuts + 1
+    for lane in range(LANES):
+        at[lane] = 0
     while size > 1:
         half = size >> 1
-        at += half * (not x <= cuts[at + half - 1])
+        for lane in range(LANES):  # without branches, which would be guesses
+            at[lane] += half & -<Py_ssize_t>(not values[lane] <= cuts[at[lane] + half - 1])
         size -= half
-    return at
 
 
 cdef inline void bin_block(
     const Sweep* sweep, const double* probed, Py_ssize_t n_rows, int8_t* bins
 ) noexcept nogil:
-    cdef const double* cuts
     cdef const double* values
-    cdef Py_ssize_t scale, n_cuts, i
+    cdef Py_ssize_t at[LANES]
+    cdef Py_ssize_t scale, first, n_cuts, i, lane
     for scale in range(sweep.n_scales):
-        cuts, values = sweep.cuts + sweep.first_cut[scale], probed + sweep.probe[scale] * BLOCK
-        n_cuts = sweep.first_cut[scale + 1] - sweep.first_cut[scale]
-        for i in range(n_rows):
-            bins[scale * BLOCK + i] = <int8_t>(cuts_exceeded(cuts, n_cuts, values[i]) - 128)
+        first, values = sweep.first_cut[scale], probed + <Py_ssize_t>sweep.probe[scale] * BLOCK
+        n_cuts = sweep.first_cut[scale + 1] - first
+        for i in range((n_rows + LANES - 1) // LANES):
+            cuts_exceeded(sweep.cuts + first, n_cuts, values + i * LANES, at)
+            for lane in range(LANES):
+                bins[scale * BLOCK + i * LANES + lane] = <int8_t>(at[lane] - 128)
 
 
 cdef inline void sweep_block(
