@@ -29,7 +29,9 @@ import numpy as np
 
 include "_kernels/arrays.pxi"
 include "_kernels/masks.pxi"
+include "_kernels/team.pxi"
 include "_kernels/forest.pxi"
+include "_kernels/paths.pxi"
 include "_kernels/engine.pxi"
 
 OPENMP = bool(HAS_OPENMP)

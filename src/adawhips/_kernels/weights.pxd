@@ -94,8 +94,8 @@ cdef inline Py_ssize_t sum_shares(
 ) noexcept nogil:
     """Add each kept path's weight to its terms, and leave the distinct terms in work.touched."""
     cdef Py_ssize_t i, j, n_touched = 0, n = list_shares(trees, paths, n_kept, label, work)
-    cdef Work own = work[0]
-    for i in range(n // 4):
+    cdef Work own = work[0]  # a copy, so that its pointers stay in registers
+    for i in range(n // 4):  # unrolled
         for j in range(4):
             n_touched = add_share(own, 4 * i + j, n_touched)
     for i in range(n - n % 4, n):

@@ -1,0 +1,63 @@
+# The threads' scratch memory.
+
+
+cdef class Workspace(Holder):
+    """One thread's scratch. It is reused, because `sums` can be large and is left clean."""
+
+    cdef Work work
+
+    def __init__(self, Forest forest, Py_ssize_t longest, is_banned=()):
+        cdef Work* work = &self.work
+        cdef const Trees* trees
+        cdef Py_ssize_t n_trees = 0 if forest is None else forest.trees.n_trees
+        if forest is not None:
+            trees = &forest.trees
+            work.rows = <double*>self.new(np.float64, BLOCK * trees.n_columns)
+            work.probed = <double*>self.new(np.float64, BLOCK * trees.n_probes)
+            work.bins = <int8_t*>self.new(np.int8, BLOCK * trees.sweep.n_scales)
+            work.scores = <double*>self.new(np.float64, trees.n_classes + 16)
+            work.leaves = <int32_t*>self.new(np.int32, BLOCK * trees.n_trees)
+            work.kept = <int32_t*>self.new(np.int32, trees.n_trees)
+        work.sums = <double*>self.hold(np.where(is_banned, 0.0, -0.0), np.float64, -1)
+        work.shares = <double*>self.new(np.float64, longest + LEG)
+        work.touched = <int32_t*>self.new(np.int32, longest + n_trees + LEG)
+        work.unsorted = <Weighted*>self.new(np.uint8, (longest + 1) * sizeof(Weighted))
+        work.ranked = <Weighted*>self.new(np.uint8, longest * sizeof(Weighted))
+        work.trials = <Counts*>self.new(np.uint8, longest * sizeof(Counts))
+        work.draft.term = <int32_t*>self.new(np.int32, longest)
+        work.draft.condition = <int32_t*>self.new(np.int32, longest)
+        work.spaces = <Space*>self.new(np.uint8, longest * sizeof(Space))
+        work.condition_flags = <uint8_t*>self.new(np.uint8, longest)
+
+    def __dealloc__(self):
+        free(self.work.masks)
+        free(self.work.records)
+
+
+cdef class Team:
+    """Workspaces borrowed from a pool for one call, so that calls may run side by side."""
+
+    cdef list pool, members
+    cdef Work** works
+
+    def __init__(self, list pool, make, int n_threads):
+        cdef Workspace member
+        self.pool, self.members = pool, []
+        self.works = <Work**>calloc(n_threads, sizeof(Work*))
+        if self.works == NULL:
+            raise MemoryError()
+        for thread in range(n_threads):
+            member = pool.pop() if pool else make()
+            member.work.n_records, member.work.out_of_memory = 0, False
+            self.members.append(member)
+            self.works[thread] = &member.work
+
+    cdef void release(self) except *:
+        cdef Workspace member
+        self.pool.extend(self.members)
+        for member in self.members:
+            if member.work.out_of_memory:
+                raise MemoryError("No memory is left for the rules. Explain fewer rows at once.")
+
+    def __dealloc__(self):
+        free(self.works)
