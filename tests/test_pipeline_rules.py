@@ -31,7 +31,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from adawhips import AdaWHIPS, Explanation, Rule
+from adawhips import AdaWHIPS, Explanation, Explanations, Rule
 from adawhips._pipeline import read_model
 from adawhips._source import Source
 
@@ -282,3 +282,12 @@ def test_a_named_tuple_is_read_by_name():
         (one.rule, one.row_values) for one in explainer.explain(X[:20])
     ]
     assert len({*found, *found}) == len(found)
+
+
+def test_joined_batches_keep_their_categories():
+    X, y = patients(300, 0)
+    explainer = AdaWHIPS(pipeline().fit(X, y)).fit(X)
+    ends = [(0, 0), (0, 100), (100, 100), (100, 101), (101, 300), (300, 300)]
+    joined = Explanations.concat([explainer.explain(X[a:b]) for a, b in ends])
+    assert list(joined) == list(explainer.explain(X))
+    assert any("ward" in text for text in joined.rule_texts()[101:])

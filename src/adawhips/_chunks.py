@@ -6,7 +6,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -69,7 +69,7 @@ def n_threads(n_jobs: Any) -> int:
 
 def chunks(
     n_rows: int, threads: int, bytes_per_row: int, progress: bool | None = False
-) -> Iterator[slice]:
+) -> Generator[slice]:
     """Slices of the rows, each sized by how long the caller took over the one before."""
     began = time.perf_counter()
     largest = max(CHUNK_BYTES // max(bytes_per_row, 1), threads)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -156,12 +157,14 @@ class Fitted:
     ) -> Records:
         ready: list[Ready] = []
         name_set, call = self.namer.for_table(table, ready), next(_CALLS)
-        parts = []
-        for rows in chunks(len(table), threads, table.dense_bytes_per_row, progress):
+
+        def explain(rows: slice) -> Records:
             given = None if labels is None else labels[rows]
             found, terms = self.engine.explain(table.dense(rows), given, threads, call, name_set)
-            parts.append(Records(found, terms, ready))
-        return Records.concat(parts)
+            return Records(found, terms, ready)
+
+        with closing(chunks(len(table), threads, table.dense_bytes_per_row, progress)) as pieces:
+            return Records.concat(map(explain, pieces))
 
 
 def _checksum(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,9 +79,10 @@ class Context:
         )
 
 
-def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
-    # As bytes, since NumPy copies records one field at a time.
-    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
+def _append(buffer: bytearray, records: NDArray[Any]) -> NDArray[Any]:
+    """Returns a view of the records added. The buffer cannot grow again while that lives."""
+    buffer += records.view(np.uint8).data
+    return np.frombuffer(buffer, records.dtype, offset=len(buffer) - records.nbytes)
 
 
 def runs(starts: NDArray[Any], sizes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
@@ -138,22 +140,28 @@ class Records(NamedTuple):
         return Records(rows, self.terms.take(terms), self.ready)
 
     @classmethod
-    def concat(cls, parts: Sequence[Records]) -> Records:
-        if len(parts) == 1:
-            return parts[0]
-        rows, terms = (
-            _joined([part.rows for part in parts]),
-            _joined([part.terms for part in parts]),
+    def concat(cls, parts: Iterable[Records]) -> Records:
+        """Parts are taken one at a time, so that a long job never holds its results twice."""
+        rest = iter(parts)
+        first, second = next(rest), next(rest, None)
+        if second is None:
+            return first
+        rows, terms = bytearray(), bytearray()
+        further: list[Ready] = []
+        for part in chain((first, second), rest):
+            n_terms = len(terms) // part.terms.itemsize
+            _append(rows, part.rows)["start"] += n_terms
+            if part.ready is first.ready:
+                _append(terms, part.terms)
+            else:
+                shift = (part.terms["term"] >= 0) * (len(first.ready) + len(further))
+                _append(terms, part.terms)["term"] += shift
+                further += part.ready
+        return cls(
+            np.frombuffer(rows, _core.ROW_RECORD),
+            np.frombuffer(terms, _core.TERM_RECORD),
+            first.ready + further,
         )
-        ready, row, term = list(parts[0].ready), 0, 0
-        for part in parts:
-            rows["start"][row : row + len(part.rows)] += term
-            if part.ready is not parts[0].ready:
-                indices = terms["term"][term : term + len(part.terms)]
-                indices[indices >= 0] += len(ready)
-                ready += part.ready
-            row, term = row + len(part.rows), term + len(part.terms)
-        return cls(rows, terms, ready)
 
 
 def records_of(
