@@ -3,12 +3,14 @@
 import contextlib
 import copy
 import gc
+import multiprocessing
 import os
 import pickle
 import subprocess
 import sys
 import textwrap
 import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -182,8 +184,7 @@ def growth(call, n_calls, measure):
     return after(n_calls) - warm
 
 
-@watches_memory
-def test_ten_thousand_calls_leak_nothing(explainer):
+def resident_and_traced_growth(explainer):
     def call(i):
         x = X[i % len(X)]
         if i % 100 == 0:  # a new engine, whose scratch is C's own memory
@@ -196,13 +197,18 @@ def test_ten_thousand_calls_leak_nothing(explainer):
 
     source = adawhips._source.Source(X)
     encoded = source, explainer._fitted.labeller.schema.encode(source)
-    assert growth(call, 10_000, resident_bytes) < 2**20
+    resident = growth(call, 10_000, resident_bytes)
     tracemalloc.start()
-    try:
-        # The smallest object, kept at each call, would come to 32,000 bytes.
-        assert growth(call, 2_000, lambda: tracemalloc.get_traced_memory()[0]) < 24_000
-    finally:
-        tracemalloc.stop()
+    return resident, growth(call, 2_000, lambda: tracemalloc.get_traced_memory()[0])
+
+
+@watches_memory
+def test_ten_thousand_calls_leak_nothing(explainer):
+    # In a new process, since the heap and threads that other tests leave count in both figures.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        resident, traced = pool.submit(resident_and_traced_growth, explainer).result()
+    assert resident < 2**20
+    assert traced < 24_000  # the smallest object, kept at each call, would come to 32,000 bytes
 
 
 def run_short_of_memory(code):
