@@ -4,7 +4,29 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from .bitset cimport count, count_all, flip_of, left_mask, precision, reserve_masks, store_and
 from .memo cimport empty_key, recall, remember, with_item
-from .types cimport CATEGORICAL, MISSING, Counts, Draft, Key, Rows, Space, Splits, Work
+from .types cimport CATEGORICAL, MARKER, MISSING, Counts, Draft, Key, Rows, Space, Splits, Work
+
+
+cdef inline bint implies(const Splits* splits, int32_t a, int32_t b) noexcept nogil:
+    """Of two members of one condition, whether `a` is a tighter bound, and passes no more gaps."""
+    cdef uint8_t flags = splits.flags[a]
+    if flags & (CATEGORICAL | (MISSING | MARKER) & ~splits.flags[b]):
+        return False
+    return a > b if a & 1 else a < b
+
+
+cdef inline void drop_implied(const Splits* splits, Draft* draft) noexcept nogil:
+    """Shed the bounds that a later one replaced, as each would cost two passes in every round."""
+    cdef Py_ssize_t i, j, n = 0
+    cdef bint is_implied
+    for i in range(draft.n_members):
+        is_implied = False
+        for j in range(i + 1, draft.n_members):
+            if draft.condition[j] == draft.condition[i]:
+                is_implied |= implies(splits, draft.term[j], draft.term[i])
+        draft.term[n], draft.condition[n] = draft.term[i], draft.condition[i]
+        n += not is_implied
+    draft.n_members = n
 
 
 cdef inline void settle_flags(const Splits* splits, Work* work) noexcept nogil:
@@ -162,6 +184,7 @@ cdef inline Counts prune_rule(
     cdef Counts counts = Counts(m=0, n=0)
     cdef Py_ssize_t i, weakest
     cdef double own, fall, least
+    drop_implied(splits, &work.draft)
     settle_flags(splits, work)
     while masks != NULL:
         counts = spaces_of(rows, splits, label, masks, work)
