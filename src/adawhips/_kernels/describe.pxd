@@ -4,6 +4,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport int32_t
 from libc.stdlib cimport realloc
 
+from .merge cimport is_tighter
 from .threshold cimport separates, short_threshold
 from .types cimport (
     CATEGORICAL, CONTINUES, MARKED, MARKER, MISSING, Draft, Splits, TermRecord, Trees, Work,
@@ -40,7 +41,7 @@ cdef inline void write_condition(
                 flags |= CONTINUES
             record = work.records + work.n_records
             work.n_records += 1
-        elif (term > record.term) != (term & 1):
+        elif not is_tighter(term, record.term):
             continue
         record.term, record.flags, record.column = term, flags, splits.column[term >> 1]
         record.row_value = row[record.column]

@@ -14,6 +14,11 @@ cdef inline bint same_condition(const Splits* splits, int32_t a, int32_t b) noex
     return (a ^ b) & 1 == 0 or splits.flags[a] & CATEGORICAL
 
 
+cdef inline bint is_tighter(int32_t a, int32_t b) noexcept nogil:
+    """Of two bounds in one condition. A column's splits are in the order of their cuts."""
+    return a > b if a & 1 else a < b
+
+
 cdef inline Py_ssize_t condition_for(
     const Splits* splits, const Draft* draft, int32_t term
 ) noexcept nogil:

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from .bitset cimport count, count_all, flip_of, left_mask, precision, reserve_masks, store_and
 from .memo cimport empty_key, recall, remember, with_item
+from .merge cimport is_tighter
 from .types cimport CATEGORICAL, MARKER, MISSING, Counts, Draft, Key, Rows, Space, Splits, Work
 
 
@@ -12,7 +13,7 @@ cdef inline bint implies(const Splits* splits, int32_t a, int32_t b) noexcept no
     cdef uint8_t flags = splits.flags[a]
     if flags & (CATEGORICAL | (MISSING | MARKER) & ~splits.flags[b]):
         return False
-    return a > b if a & 1 else a < b
+    return is_tighter(a, b)
 
 
 cdef inline void drop_implied(const Splits* splits, Draft* draft) noexcept nogil:
