@@ -24,7 +24,7 @@ py.extension_module(
   c_args: cc.get_supported_arguments(
     '-ffp-contract=off', '-fno-math-errno', '-fno-loop-unroll-and-jam',
   ),
-  include_directories: 'src/adawhips/_kernels',
+  include_directories: 'src/adawhips/_kernels/support',
   dependencies: [
     dependency('openmp', language: 'c', required: get_option('openmp')),
     cc.find_library('m', required: false),

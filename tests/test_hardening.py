@@ -22,7 +22,8 @@ from scipy import sparse
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
 import adawhips
-from adawhips import AdaWHIPS, Explanation, Explanations, Rule, Term, _core, _fitted, algorithms
+from adawhips import AdaWHIPS, Explanation, Explanations, Rule, Term, _core, algorithms
+from adawhips._method import fitted as _fitted
 
 X, y = data(200, 3)
 watches_memory = pytest.mark.skipif(
@@ -49,7 +50,7 @@ def no_kernels(monkeypatch):
 
 def stored_bytes(fitted, part):
     """How a part of the explainer appears in its pickle."""
-    ensemble = fitted.labeller.reading.ensemble
+    ensemble = fitted.predictor.reading.ensemble
     owner, _, name = part.partition(".")
     value = getattr({"trees": ensemble, **vars(fitted)}[owner], name)
     if isinstance(value, float):
@@ -196,7 +197,7 @@ def resident_and_traced_growth(explainer):
         explainer.explain_instance(x)
 
     source = adawhips._source.Source(X)
-    encoded = source, explainer._fitted.labeller.schema.encode(source)
+    encoded = source, explainer._fitted.predictor.schema.encode(source)
     resident = growth(call, 10_000, resident_bytes)
     tracemalloc.start()
     return resident, growth(call, 2_000, lambda: tracemalloc.get_traced_memory()[0])
@@ -237,7 +238,7 @@ def run_short_of_memory(code):
     ending = "assert list(explainer.explain(X)) == expected"
     return subprocess.check_output(
         [sys.executable, "-c", textwrap.dedent(setup) + textwrap.dedent(code) + ending],
-        cwd=Path(__file__).parent,
+        cwd=Path(__file__).parent / "support",
         # Otherwise glibc serves large requests from what was freed earlier.
         env=os.environ | {"MALLOC_MMAP_THRESHOLD_": "65536"},
         text=True,

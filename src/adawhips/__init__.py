@@ -1,6 +1,6 @@
 """Short IF-THEN rules that explain single predictions of tree ensembles."""
 
-from ._parts import Status
+from ._results.parts import Status
 from ._version import __version__
 from .explainer import AdaWHIPS
 from .explanation import Explanation

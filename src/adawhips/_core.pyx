@@ -9,30 +9,31 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from ._kernels.beam cimport CANDIDATES, search_beam
-from ._kernels.bitset cimport (
+from ._kernels.support.bitset cimport (
     HAS_OPENMP, count_all, omp_get_max_threads, store_and, use_path,
 )
 from ._kernels.describe cimport write_rule
-from ._kernels.entropy cimport lay_leg, score_steps, weigh_leaf
+from ._kernels.entropy cimport store_segment, score_steps, weigh_leaf
 from ._kernels.merge cimport add_term, merge_rule
 from ._kernels.prune cimport count_draft, prune_rule, settle_flags
 from ._kernels.threshold cimport short_threshold
-from ._kernels.traverse cimport cuts_exceeded, decide, probe_row, read_row, walk
-from ._kernels.types cimport (
-    BANNED, BLOCK, CATEGORICAL, CONTINUES, LANES, LEG, LONGEST, MARKED, MARKER, MEMO_FROM_WORDS,
-    MEMO_SIZE, MISSING, RIGHT, Counts, Fork, Leg, Matrix, Memo, Options, Paths, Probe, RowRecord,
-    Rows, Space, Splits, Step, Sweep, TermRecord, Trees, Weighted, Work,
+from ._kernels.traverse cimport cuts_exceeded, decide, read_inputs, read_row, walk
+from ._kernels.support.types cimport (
+    BANNED, BLOCK, CATEGORICAL, CONTINUES, LANES, SEGMENT_STEPS, LONGEST, MARKED, MARKER, MEMO_FROM_WORDS,
+    MEMO_SIZE, MISSING, RIGHT, Counts, SweepNode, Segment, Matrix, Memo, Options, Paths, NodeInput, RowRecord,
+    Bitsets, Space, Splits, Step, Sweep, TermRecord, Trees, Weighted, Work,
 )
-from ._kernels.weights cimport keep_paths, rank_terms, sum_shares
+from ._kernels.path_weights cimport keep_paths, rank_terms, sum_shares
 
 import numpy as np
 
-include "_kernels/arrays.pxi"
-include "_kernels/masks.pxi"
-include "_kernels/team.pxi"
-include "_kernels/forest.pxi"
-include "_kernels/paths.pxi"
-include "_kernels/engine.pxi"
+include "_kernels/bindings/arrays.pxi"
+include "_kernels/bindings/masks.pxi"
+include "_kernels/bindings/workspace.pxi"
+include "_kernels/bindings/forest.pxi"
+include "_kernels/bindings/paths.pxi"
+include "_kernels/bindings/engine.pxi"
+include "_kernels/bindings/what_if.pxi"
 
 OPENMP = bool(HAS_OPENMP)
 CPU_PATHS = tuple(

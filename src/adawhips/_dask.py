@@ -6,8 +6,8 @@ import copy
 from typing import Any
 from uuid import uuid4
 
-from ._extras import require
-from ._source import Source
+from ._data.source import Source
+from ._runtime.extras import require
 
 
 def explain_lazily(explainer: Any, frame: Any) -> Any:
@@ -17,7 +17,7 @@ def explain_lazily(explainer: Any, frame: Any) -> Any:
     serial = copy.copy(explainer)
     serial.n_jobs = 1  # Dask already runs a task on each of its threads
     meta = _explain_partition(frame._meta, serial)  # wrong columns fail here, not on a worker
-    _check_text_columns(frame._meta, serial._fitted.labeller.schema)
+    _check_text_columns(frame._meta, serial._fitted.predictor.schema)
     # A key of its own, so that a worker fetches it once and not with each task. Naming the key
     # spares Dask from hashing the fitted state.
     shared = dask.delayed(serial, name=f"adawhips-explainer-{uuid4().hex}", traverse=False)

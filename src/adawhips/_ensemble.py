@@ -238,7 +238,7 @@ def _malformed(fault: str) -> ValueError:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ModelTrees:
     """A model as the explainer sees it: trees over the raw columns, and its own `predict`."""
 
     ensemble: Ensemble

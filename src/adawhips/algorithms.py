@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from . import _scoring
-from ._columns import one_row
-from ._fitted import Fitted
-from ._parts import Counterfactual
-from ._records import Records
-from ._table import Table
-from ._vocabulary import Ready
+from ._data.schema import one_row
+from ._data.table import Table
+from ._method import scoring
+from ._method.fitted import Fitted
+from ._method.terms import Ready
+from ._results.parts import Counterfactual
+from ._results.records import Records
 from .explainer import AdaWHIPS
 from .rule import Rule
 from .term import Term
@@ -81,19 +81,19 @@ class WeightedTerm:
 def extract_paths(explainer: AdaWHIPS, x: Any) -> Paths:
     """Step 1: walk x down every tree, and keep the paths that agree with the model."""
     fitted, source = explainer._fitted, one_row(x)
-    labeller = fitted.labeller
-    table = labeller.schema.encode(source)
-    row = _Row(fitted, table, int(labeller.label(source, table, 1)[0]))
-    leaves = labeller.forest.label(table.dense(slice(1)), 1, True)[2][0]
+    predictor = fitted.predictor
+    table = predictor.schema.encode(source)
+    row = _Row(fitted, table, int(predictor.label(source, table, 1)[0]))
+    leaves = predictor.forest.walk(table.dense(slice(1)), 1, True)[3][0]
     kept, margin = fitted.engine.extract_paths(leaves, row.label)
     paths = []
     for leaf in kept.tolist():
-        node = labeller.forest.node_of_leaf[leaf]
-        tree = int(np.searchsorted(labeller.reading.ensemble.starts, node, "right")) - 1
+        node = predictor.forest.node_of_leaf[leaf]
+        tree = int(np.searchsorted(predictor.reading.ensemble.starts, node, "right")) - 1
         weight = float(fitted.paths.weight[row.label, leaf])
         terms = row.terms(explainer, fitted.paths.terms(leaf), merge=False)
         paths.append(Path(tree, weight, terms, leaf))
-    return Paths(labeller.classes[row.label], margin, tuple(paths), row)
+    return Paths(predictor.classes[row.label], margin, tuple(paths), row)
 
 
 def redistribute_weights(explainer: AdaWHIPS, paths: Paths) -> list[WeightedTerm]:
@@ -117,9 +117,9 @@ def merge_rule(explainer: AdaWHIPS, ranked: list[WeightedTerm]) -> Rule:
 
 def prune_rule(explainer: AdaWHIPS, rule: Rule | str, prediction: Any) -> Rule:
     """Drop the terms of any rule whose reversal lowers precision by `tolerance` at most."""
-    fitted, terms = explainer._fitted, _scoring.as_rule(rule).terms
-    label = _scoring.label_of(fitted, prediction)
-    kept = _scoring.prune(fitted, fitted.reference, terms, label, fitted.options.tolerance)[0]
+    fitted, terms = explainer._fitted, scoring.as_rule(rule).terms
+    label = scoring.label_of(fitted, prediction)
+    kept = scoring.prune(fitted, fitted.reference, terms, label, fitted.options.tolerance)[0]
     left = [terms[at] for at in kept]
     features = [term.feature for term in left]
     return Rule(tuple(sorted(left, key=lambda t: (features.index(t.feature), t.op[0] != ">"))))

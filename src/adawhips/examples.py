@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _bitsets
+from ._data import bitsets
+from ._data.table import Table
 from ._ensemble import Level
-from ._fitted import Fitted
-from ._scoring import label_of, positions_of
-from ._table import Table
+from ._method.fitted import Fitted
+from ._method.scoring import label_of, positions_of
 from .explanation import Explanation
 
 
@@ -62,7 +62,7 @@ def _distances(fitted: Fitted, row: Table) -> NDArray[np.float64]:
 def find_examples(fitted: Fitted, explanation: Explanation, row: Table, n: int) -> Examples:
     reference, terms = fitted.reference, explanation.rule.terms
     table, distances = reference.table, _distances(fitted, row)
-    passes = _bitsets.unpack(table.term_masks(terms, positions_of(fitted, terms)), len(table))
+    passes = bitsets.unpack(table.term_masks(terms, positions_of(fitted, terms)), len(table))
     n_failed = len(terms) - passes.sum(axis=0)
     agrees = reference.labels == label_of(fitted, explanation.prediction)
 
@@ -73,9 +73,9 @@ def find_examples(fitted: Fitted, explanation: Explanation, row: Table, n: int) 
                 position=at,
                 index=at if reference.index is None else reference.index[at],
                 values={
-                    name: table.value(at, j) for j, name in enumerate(fitted.labeller.schema.names)
+                    name: table.value(at, j) for j, name in enumerate(fitted.predictor.schema.names)
                 },
-                prediction=fitted.labeller.classes[reference.labels[at]],
+                prediction=fitted.predictor.classes[reference.labels[at]],
                 distance=float(distances[at]),
             )
             for at in rows[np.argsort(distances[rows], kind="stable")[:count]].tolist()

@@ -11,16 +11,16 @@ from narwhals import dependencies
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
-from . import _options
-from ._chunks import n_threads
-from ._columns import one_row
-from ._ensemble import Column
-from ._fitted import Fitted, Sample
-from ._labeller import Labeller
-from ._memory import DEFAULT_LIMIT, check_memory, fit_bytes
-from ._scoring import score_rule
-from ._source import Source
-from ._table import Table
+from ._data.schema import one_row
+from ._data.source import Source
+from ._data.table import Table
+from ._method.fitted import Fitted, Sample
+from ._method.memory import DEFAULT_LIMIT, check_memory, fit_bytes
+from ._method.options import Options
+from ._method.scoring import score_rule
+from ._models.predictor import Predictor
+from ._runtime import checks
+from ._runtime.chunks import n_threads
 from .examples import Examples, find_examples
 from .explanation import Explanation
 from .explanations import Explanations
@@ -91,34 +91,34 @@ class AdaWHIPS:
         Rows are labelled by the model. `y`, the true outcomes, only adds the observed outcome
         rate. Holdout rows play no part in the choice, and give each rule a confidence interval.
         """
-        options, threads = _options.Options.of(self), n_threads(self.n_jobs)
+        options, threads = Options.of(self), n_threads(self.n_jobs)
         if X_holdout is None and y_holdout is not None:
             raise ValueError("y_holdout was given without X_holdout; pass both or neither.")
         sources = [Source(X)] + ([] if X_holdout is None else [Source(X_holdout, "X_holdout")])
-        labeller = Labeller.of(self.model, sources[0], self.feature_names)
-        classes = labeller.classes
+        predictor = Predictor.of(self.model, sources[0], self.feature_names)
+        classes = predictor.classes
         shown = classes if self.class_names is None else self.class_names
-        class_names = _options.names("class_names", shown, len(classes))
-        check_memory(fit_bytes(labeller.reading.ensemble, sources, options), self.memory_limit)
+        class_names = checks.names("class_names", shown, len(classes))
+        check_memory(fit_bytes(predictor.reading.ensemble, sources, options), self.memory_limit)
 
         def sample(source: Source, y: Any, what: str) -> Sample:
             if source.n_rows == 0:
                 raise ValueError(f"{source.what} has no rows; pass some, or leave it out.")
-            outcomes = None if y is None else labeller.indices(y, what)
+            outcomes = None if y is None else predictor.indices(y, what)
             if outcomes is not None and len(outcomes) != source.n_rows:
                 raise ValueError(
                     f"{what} has {len(outcomes):,} labels; expected one for each of the "
                     f"{source.n_rows:,} rows of {source.what}."
                 )
-            table = labeller.schema.encode(source, with_unused=True)
-            labels = labeller.label(source, table, threads, check=source is sources[0])
+            table = predictor.schema.encode(source, with_unused=True)
+            labels = predictor.label(source, table, threads, check=source is sources[0])
             return Sample(
                 table, labels, outcomes, source.native.index if source.is_pandas else None
             )
 
         reference = sample(sources[0], y, "y")
         holdout = None if X_holdout is None else sample(sources[1], y_holdout, "y_holdout")
-        self._state = Fitted(labeller, reference, holdout, options, class_names, threads)
+        self._state = Fitted(predictor, reference, holdout, options, class_names, threads)
         return self
 
     @property
@@ -129,15 +129,11 @@ class AdaWHIPS:
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return self._fitted.labeller.classes
+        return self._fitted.predictor.classes
 
     @property
     def feature_names_(self) -> tuple[str, ...]:
-        return self._fitted.labeller.schema.names
-
-    @property
-    def columns_(self) -> tuple[Column, ...]:
-        return self._fitted.labeller.schema.columns
+        return self._fitted.predictor.schema.names
 
     def explain(self, X: Any, *, progress: bool | None = None) -> Explanations:
         """Explain every row of X. A Dask DataFrame gives a lazy frame, like `to_frame`'s.
@@ -148,7 +144,7 @@ class AdaWHIPS:
         if dependencies.is_dask_dataframe(X):
             return import_module("adawhips._dask").explain_lazily(self, X)
         source = Source(X)
-        table = fitted.labeller.schema.encode(source)
+        table = fitted.predictor.schema.encode(source)
         records = fitted.explain(source, table, n_threads(self.n_jobs), progress)
         index = X.index if source.is_pandas else np.arange(len(table))
         # A copy, for `summary(by=...)`: the caller may go on to change the frame.
@@ -161,7 +157,7 @@ class AdaWHIPS:
 
     def _explain_row(self, x: Any) -> tuple[Explanation, Table]:
         fitted, source = self._fitted, one_row(x)
-        table = fitted.labeller.schema.encode(source)
+        table = fitted.predictor.schema.encode(source)
         index = x.name if dependencies.is_pandas_series(x) else None
         index = x.index.tolist()[0] if source.is_pandas else index
         (explanation,) = fitted.explain(source, table, 1, False).explanations(
@@ -175,4 +171,4 @@ class AdaWHIPS:
 
     def examples(self, x: Any, n: int = 3) -> Examples:
         """Explain one row, and find reference rows inside its rule and just across each term."""
-        return find_examples(self._fitted, *self._explain_row(x), _options.whole("n", n, 0))
+        return find_examples(self._fitted, *self._explain_row(x), checks.whole("n", n, 0))

@@ -7,9 +7,18 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from . import _figures, _json
-from ._parts import Counterfactual, Figures, HoldoutFigures, Provenance, RowValue, Status, counted
-from ._printed import explanation_text
+from ._results import figures as _figures
+from ._results.parts import (
+    Counterfactual,
+    Figures,
+    HoldoutFigures,
+    Provenance,
+    RowValue,
+    Status,
+    counted,
+)
+from ._results.text import explanation_text
+from ._storage import json_format
 from .rule import Rule
 
 
@@ -111,21 +120,21 @@ class Explanation:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON document as plain Python values. docs/rules.md has the format."""
-        return _json.to_document(self)
+        return json_format.to_document(self)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Explanation:
         """Read what `to_dict` gives. Anything else raises ValueError."""
-        return _json.from_document(data, cls)
+        return json_format.from_document(data, cls)
 
     def to_json(self, *, indent: int | None = None) -> str:
         """Strict JSON, with a format version and the provenance. It holds no other row."""
-        return _json.dumps(self.to_dict(), indent)
+        return json_format.dumps(self.to_dict(), indent)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Explanation:
         """Read what `to_json` gives. Anything else raises ValueError."""
-        return cls.from_dict(_json.loads(text))
+        return cls.from_dict(json_format.loads(text))
 
     # These need extras, so each is imported on use.
 

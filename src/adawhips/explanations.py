@@ -13,16 +13,18 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _bitsets, _figures, _json
-from ._catalogue import Catalogue
-from ._chunks import n_threads
+from ._data import bitsets
+from ._data.source import Source
+from ._data.table import Table
 from ._ensemble import Level
-from ._extras import require
-from ._labeller import Labeller
-from ._parts import Provenance, Status
-from ._records import Context, Records, records_of
-from ._source import Source
-from ._table import Table
+from ._models.predictor import Predictor
+from ._results import figures as _figures
+from ._results.catalogue import Catalogue
+from ._results.parts import Provenance, Status
+from ._results.records import Context, Records, records_of
+from ._runtime.chunks import n_threads
+from ._runtime.extras import require
+from ._storage import json_format
 from .explanation import Explanation
 
 Counts = NDArray[np.int64]
@@ -176,17 +178,17 @@ class Explanations(Sequence[Explanation]):
         """`str(rule)` for every row."""
         return np.array(self._catalogue.texts, dtype=object)[self._catalogue.rule_of_row].tolist()
 
-    def _labeller(self) -> Labeller:
-        if self._context.labeller is None:
+    def _predictor(self) -> Predictor:
+        if self._context.predictor is None:
             raise ValueError(
                 "This batch was read from JSON, so it has neither the model nor its rows. "
                 "Explain the rows again, or score its rules with AdaWHIPS.score_rule."
             )
-        return self._context.labeller
+        return self._context.predictor
 
-    def _term_masks(self, table: Table | None = None) -> _bitsets.Bits:
+    def _term_masks(self, table: Table | None = None) -> bitsets.Bits:
         """The rows of a table, or the batch's own, that pass each term of the catalogue."""
-        terms, schema = self._catalogue.terms, self._labeller().schema
+        terms, schema = self._catalogue.terms, self._predictor().schema
         table = self._table if table is None else table
         assert table is not None
         return table.term_masks(terms, [schema.position[term.feature] for term in terms])
@@ -204,7 +206,7 @@ class Explanations(Sequence[Explanation]):
             source = Source(self._frame, "The explained frame")
             codes, found = source.codes(*source.positions([by]))
         else:
-            (position,) = self._labeller().schema.positions_of([by], "by")
+            (position,) = self._predictor().schema.positions_of([by], "by")
             assert self._table is not None
             column = self._table.column(position)
             _, first, codes = np.unique(column, return_index=True, return_inverse=True)
@@ -220,18 +222,18 @@ class Explanations(Sequence[Explanation]):
         With `leave_one_out`, the paper's protocol, X must hold the explained rows, and
         each rule is scored on all rows but its own.
         """
-        labeller, source = self._labeller(), Source(X)
-        table = labeller.schema.encode(source)
-        labels = labeller.label(source, table, n_threads(self._n_jobs))
+        predictor, source = self._predictor(), Source(X)
+        table = predictor.schema.encode(source)
+        labels = predictor.label(source, table, n_threads(self._n_jobs))
         catalogue, own_class, n_classes = self._catalogue, self.class_index, len(self.classes)
         lists = self._term_masks(table), catalogue.offsets, catalogue.term_ids
-        within = np.array([_bitsets.pack(labels == k) for k in range(n_classes)])
+        within = np.array([bitsets.pack(labels == k) for k in range(n_classes)])
         rules = np.arange(len(catalogue.offsets) - 1)
-        m = _bitsets.count_rules(*lists, rules, np.bitwise_or.reduce(within))[catalogue.rule_of_row]
+        m = bitsets.count_rules(*lists, rules, np.bitwise_or.reduce(within))[catalogue.rule_of_row]
         pairs, pair_of_row = np.unique(
             catalogue.rule_of_row * n_classes + own_class, return_inverse=True
         )
-        n = _bitsets.count_rules(*lists, pairs // n_classes, within, pairs % n_classes)[pair_of_row]
+        n = bitsets.count_rules(*lists, pairs // n_classes, within, pairs % n_classes)[pair_of_row]
         # The paper's (n + 1) / (m + 1 + K) is Eq. 8 with the explained row counted.
         stability = _figures.stability(n, m, n_classes)
         n_rows = len(table)
@@ -288,12 +290,12 @@ class Explanations(Sequence[Explanation]):
 
     def to_json(self) -> str:
         """Strict JSON, with a format version and the provenance."""
-        return _json.dump_batch(self, self.provenance, self.classes, self.class_names)
+        return json_format.dump_batch(self, self.provenance, self.classes, self.class_names)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Explanations:
         """Read what `to_json` gives. Anything else raises ValueError."""
-        explanations, *shared = _json.load_batch(text, Explanation)
+        explanations, *shared = json_format.load_batch(text, Explanation)
         index = np.fromiter((one.index for one in explanations), object, len(explanations))
         return cls(*records_of(explanations, *shared), index)  # type: ignore[arg-type]
 

@@ -19,12 +19,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._columns import one_row
-from ._labeller import Labeller
-from ._options import Options
-from ._parts import Counterfactual, Figures, HoldoutFigures, Provenance, RowValue
-from ._source import Source
-from ._table import Table
+from ._data.schema import one_row
+from ._data.source import Source
+from ._data.table import Table
+from ._method.options import Options
+from ._models.predictor import Predictor
+from ._results.parts import Counterfactual, Figures, HoldoutFigures, Provenance, RowValue
 from ._version import __version__
 from .explainer import AdaWHIPS
 from .explanation import Explanation
@@ -52,7 +52,7 @@ class Condition(NamedTuple):
     bars_missing: bool = False
 
 
-class Rows(NamedTuple):
+class LabelledRows(NamedTuple):
     table: Table
     columns: list[NDArray[np.float64]]
     labels: NDArray[Any]
@@ -102,7 +102,7 @@ class ReferenceAdaWHIPS:
     def fit(
         self, X: Any, y: Any = None, *, X_holdout: Any = None, y_holdout: Any = None
     ) -> ReferenceAdaWHIPS:
-        self.model = Labeller.of(self.given.model, Source(X), self.given.feature_names)
+        self.model = Predictor.of(self.given.model, Source(X), self.given.feature_names)
         self.trees, self.K = self.model.reading.ensemble, len(self.model.classes)
         self.reference = self._rows(Source(X), y)
         self.holdout = None if X_holdout is None else self._rows(Source(X_holdout), y_holdout)
@@ -125,11 +125,11 @@ class ReferenceAdaWHIPS:
         self.resamples = [rng.integers(n, size=n) for _ in range(self.options.n_bootstraps)]
         return self
 
-    def _rows(self, source: Source, y: Any = None) -> Rows:
+    def _rows(self, source: Source, y: Any = None) -> LabelledRows:
         table = self.model.schema.encode(source)
         columns = [table.column(j) for j in range(len(self.trees.columns))]
         outcomes = None if y is None else self.model.indices(y, "y")
-        return Rows(table, columns, self.model.ask_model(source, table, None), outcomes)
+        return LabelledRows(table, columns, self.model.ask_model(source, table, None), outcomes)
 
     def explain_instance(self, x: Any) -> Explanation:
         row = self._rows(one_row(x))
@@ -138,7 +138,7 @@ class ReferenceAdaWHIPS:
         rule = self.prune_rule(self.merge_rule(self.redistribute_weights(paths), c), c)
         return self._explanation(rule, row, c, margin)
 
-    def passes(self, node: Node, rows: Rows) -> Mask:
+    def passes(self, node: Node, rows: LabelledRows) -> Mask:
         column, values = self.trees.columns[node.column], rows.columns[node.column]
         if node.left_codes is None:
             left = values <= node.cut
@@ -149,7 +149,7 @@ class ReferenceAdaWHIPS:
         left[np.isnan(values)] = node.missing_left
         return left != node.right
 
-    def covers(self, rule: Sequence[Condition], rows: Rows) -> Mask:
+    def covers(self, rule: Sequence[Condition], rows: LabelledRows) -> Mask:
         covered = np.ones(len(rows.labels), dtype=np.bool_)
         for condition in rule:
             for node in condition.nodes:
@@ -158,7 +158,9 @@ class ReferenceAdaWHIPS:
                     covered &= ~np.isnan(rows.columns[node.column])
         return covered
 
-    def extract_paths(self, row: Rows, c: int) -> tuple[list[tuple[list[Node], float]], float]:
+    def extract_paths(
+        self, row: LabelledRows, c: int
+    ) -> tuple[list[tuple[list[Node], float]], float]:
         """Step 1: the weighted paths that vote for class c, and the margin (Eq. 6)."""
         trees, kept, against = self.trees, [], 0.0
         for tree, at in enumerate(trees.starts[:-1]):
@@ -276,7 +278,7 @@ class ReferenceAdaWHIPS:
             rule = rule[:weakest] + rule[weakest + 1 :]
         return rule
 
-    def _term(self, condition: Condition, row: Rows) -> Term:
+    def _term(self, condition: Condition, row: LabelledRows) -> Term:
         nodes, j = condition.nodes, condition.nodes[0].column
         name, column, x = self.model.schema.names[j], self.trees.columns[j], row.columns[j][0]
         values, right = np.append(self.values[j], x), nodes[0].right
@@ -300,14 +302,16 @@ class ReferenceAdaWHIPS:
             )
         return Term(name, ">" if right else "<=", threshold, missing, exception, j)
 
-    def _explanation(self, rule: list[Condition], row: Rows, c: int, margin: float) -> Explanation:
+    def _explanation(
+        self, rule: list[Condition], row: LabelledRows, c: int, margin: float
+    ) -> Explanation:
         # Columns keep their order, and a lower bound comes just before its upper bound.
         columns = [condition.nodes[0].column for condition in rule]
         rule = sorted(rule, key=lambda k: (columns.index(k.nodes[0].column), not k.nodes[0].right))
         classes, given = self.model.classes, self.given.class_names
         names = [*map(str, classes if given is None else given)]
 
-        def counts(rows: Rows) -> tuple[int, int, int, int, int | None]:
+        def counts(rows: LabelledRows) -> tuple[int, int, int, int, int | None]:
             covered = self.covers(rule, rows)
             observed = None if rows.outcomes is None else int((rows.outcomes[covered] == c).sum())
             agreeing = int((rows.labels[covered] == c).sum())

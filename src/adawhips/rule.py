@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._parse import parse_terms
-from ._schema import NULL, NUMBER, SCALAR, checked, damaged, member
-from ._source import Source
-from ._sql import rule_sql
-from ._text import rule_text
+from ._data.source import Source
+from ._syntax.json_members import NULL, NUMBER, SCALAR, checked, damaged, member
+from ._syntax.parser import parse_terms
+from ._syntax.printer import rule_text
+from ._syntax.sql import rule_sql
 from .term import Term, column_positions
 
 

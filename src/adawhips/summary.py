@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from . import _bitsets
-from ._source import plain
+from ._data import bitsets
+from ._data.source import plain
 
 if TYPE_CHECKING:
-    from ._parts import Figures, HoldoutFigures, Status
+    from ._results.parts import Figures, HoldoutFigures, Status
     from .explanations import Explanations
     from .rule import Rule
 
-Rows = NDArray[np.intp]
+Positions = NDArray[np.intp]
 
 MAX_SUBGROUPS = 1000
 # Trying every rule on every row would be quadratic. Subgroups share the allowance by size.
@@ -69,11 +69,11 @@ class ClassSummary:
     class_name: str
     n_rows: int
     rules: tuple[CoveringRule, ...]
-    left_over: Rows  # covered by none of `rules`
+    left_over: Positions  # covered by none of `rules`
     features: dict[str, int]  # rows whose own rule uses each feature, most used first
     weak_rules: tuple[ListedRule, ...]  # the most frequent of `n_weak_rules`
     n_weak_rules: int
-    weak_rows: Rows
+    weak_rows: Positions
 
     @property
     def n_covered(self) -> int:
@@ -117,7 +117,7 @@ class ClassSummary:
 class Summary:
     """A batch, or one subgroup of it. Classes that have no rows are left out."""
 
-    rows: Rows  # positions in the batch
+    rows: Positions  # positions in the batch
     classes: tuple[ClassSummary, ...]
     features: dict[str, int]  # as in ClassSummary, over all classes
     subgroup: Any = None  # a subgroup's value; None if that is missing, and for the whole batch
@@ -207,17 +207,17 @@ class _Summarizer:
         return self.batch._term_masks(), self.catalogue.offsets, self.catalogue.term_ids
 
     def summary(
-        self, rows: Rows, subgroup: Any = None, subgroups: tuple[Summary, ...] = ()
+        self, rows: Positions, subgroup: Any = None, subgroups: tuple[Summary, ...] = ()
     ) -> Summary:
         classes = tuple(self.of_class(part, rows) for part in _split(rows, self.class_index[rows]))
         return Summary(rows, classes, self.features(rows), subgroup, subgroups)
 
-    def features(self, rows: Rows) -> dict[str, int]:
+    def features(self, rows: Positions) -> dict[str, int]:
         rules, counts = np.unique(self.catalogue.rule_of_row[rows], return_counts=True)
         uses = counts @ self.uses[rules]
         return {self.names[i]: int(uses[i]) for i in np.argsort(-uses, kind="stable") if uses[i]}
 
-    def of_class(self, rows: Rows, group: Rows) -> ClassSummary:
+    def of_class(self, rows: Positions, group: Positions) -> ClassSummary:
         # Within a class a rule has one set of figures, so any one of its rows can stand for it.
         _, first, counts = np.unique(
             self.catalogue.rule_of_row[rows], return_index=True, return_counts=True
@@ -242,8 +242,8 @@ class _Summarizer:
         )
 
     def cover(
-        self, examples: Rows, counts: NDArray[Any], rows: Rows, group: Rows
-    ) -> tuple[tuple[CoveringRule, ...], Rows]:
+        self, examples: Positions, counts: NDArray[Any], rows: Positions, group: Positions
+    ) -> tuple[tuple[CoveringRule, ...], Positions]:
         """Greedy set cover of `rows` by the rules of `examples`; the earlier wins a tie."""
         rules = self.catalogue.rule_of_row[examples]
         limit = max(MAX_CANDIDATES * len(group) // len(self.batch), MIN_CANDIDATES)
@@ -257,18 +257,18 @@ class _Summarizer:
         worth = np.where(self.weak[examples[candidates]], 1, WEAK_HANDICAP + 1e-9)
         chosen: list[CoveringRule] = []
         while len(chosen) < self.max_rules:
-            gains = _bitsets.count_rules(*self.bitsets, rules[candidates], left)
+            gains = bitsets.count_rules(*self.bitsets, rules[candidates], left)
             if not gains.any():
                 break
             best = np.argmax(gains * worth)
             pick = candidates[best]
-            covered, agreeing = _bitsets.count_rules(
+            covered, agreeing = bitsets.count_rules(
                 *self.bitsets, rules[[pick, pick]], within, np.arange(2)
             ).tolist()
             listing = self.listing(examples[pick], counts[pick])
             chosen.append(CoveringRule(*listing, covered, agreeing, int(gains[best])))
-            left &= ~_bitsets.rule_masks(*self.bitsets, rules[[pick]])
-        return tuple(chosen), np.flatnonzero(_bitsets.unpack(left[0], len(self.batch)))
+            left &= ~bitsets.rule_masks(*self.bitsets, rules[[pick]])
+        return tuple(chosen), np.flatnonzero(bitsets.unpack(left[0], len(self.batch)))
 
     def listing(
         self, row: int, count: int
@@ -276,13 +276,13 @@ class _Summarizer:
         example = self.batch[int(row)]
         return example.rule, int(count), example.status, example.reference, example.holdout
 
-    def pack(self, rows: Rows) -> NDArray[np.uint64]:
+    def pack(self, rows: Positions) -> NDArray[np.uint64]:
         flags = np.zeros(len(self.batch), dtype=bool)
         flags[rows] = True
-        return _bitsets.pack(flags)
+        return bitsets.pack(flags)
 
 
-def _split(rows: Rows, codes: NDArray[Any]) -> list[Rows]:
+def _split(rows: Positions, codes: NDArray[Any]) -> list[Positions]:
     """The rows that have each code, in order of code."""
     order = np.argsort(codes, kind="stable")
     return np.split(rows[order], np.flatnonzero(np.diff(codes[order])) + 1) if len(rows) else []

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._data.source import Source, as_numbers, plain
 from ._ensemble import Level
-from ._source import Source, as_numbers, plain
-from ._text import COMPARISONS, term_text, value_text
+from ._syntax.printer import COMPARISONS, term_text, value_text
 
 SET_OPS = ("in", "not in")
 MISSING_OPS = ("is missing", "is not missing")

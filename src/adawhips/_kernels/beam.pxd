@@ -4,10 +4,10 @@
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, uint64_t
 
-from .bitset cimport reserve_masks, stability
-from .memo cimport empty_key, with_item
+from .support.bitset cimport reserve_masks, stability
+from .support.memo cimport empty_key, with_item
 from .merge cimport add_term, count_each, new_cover, same_condition
-from .types cimport LONGEST, Counts, Cover, Key, Options, Rows, Splits, Weighted, Work
+from .support.types cimport LONGEST, Counts, Cover, Key, Options, Bitsets, Splits, Weighted, Work
 
 
 cdef enum:
@@ -24,7 +24,7 @@ cdef struct Partial:
     int32_t terms[LONGEST]
 
 cdef struct Search:
-    const Rows* rows
+    const Bitsets* rows
     const Splits* splits
     const Options* options
     Work* work
@@ -36,7 +36,7 @@ cdef struct Search:
     double best_merit
 
 
-cdef inline double hope(
+cdef inline double merit_bound(
     const Search* search, double s, double m, int32_t n_conditions
 ) noexcept nogil:
     """The merit before doubt. Stability counts double until it reaches the target."""
@@ -48,7 +48,7 @@ cdef inline double hope(
 cdef inline void consider(Search* search, const Partial* rule) noexcept nogil:
     cdef double m = rule.counts.m, s = rule.counts.n / (m + search.damping)
     cdef double standard_error = sqrt(s * (1 - s) / (m * search.real_share + 2))
-    cdef double merit = hope(search, s, m, rule.n_conditions) - standard_error
+    cdef double merit = merit_bound(search, s, m, rule.n_conditions) - standard_error
     if merit > search.best_merit:
         search.best, search.best_merit = rule[0], merit
 
@@ -56,7 +56,7 @@ cdef inline void consider(Search* search, const Partial* rule) noexcept nogil:
 cdef inline bint can_improve(const Search* search, const Partial* rule) noexcept nogil:
     """At best, further terms would shed every disagreeing row and no other."""
     cdef double n = rule.counts.n
-    return hope(search, n / (n + search.damping), n, rule.n_conditions) > search.best_merit
+    return merit_bound(search, n / (n + search.damping), n, rule.n_conditions) > search.best_merit
 
 
 cdef inline Partial extended(
@@ -92,7 +92,7 @@ cdef inline Py_ssize_t extend(
     Search* search, const Partial* rule, Py_ssize_t n_ranked, Partial* beam, Py_ssize_t size
 ) noexcept nogil:
     """Try each ranked term on a rule, for the best rule so far and for the next beam, if any."""
-    cdef const Rows* rows = search.rows
+    cdef const Bitsets* rows = search.rows
     cdef Work* work = search.work
     cdef Cover cover = new_cover(rows, rule.key, search.scratch)
     cdef Py_ssize_t i
@@ -112,7 +112,7 @@ cdef inline Py_ssize_t extend(
             least = beam[WIDTH - 1].promise
         # One branch, on cheap bounds, is all that most terms get.
         if not (s > own) & (
-            (promise > least) | (hope(search, s, counts.m, rule.n_conditions) > search.best_merit)
+            (promise > least) | (merit_bound(search, s, counts.m, rule.n_conditions) > search.best_merit)
         ):
             continue
         longer = extended(search, rule, work.ranked[i].term)
@@ -151,7 +151,7 @@ cdef inline void polish(Search* search, const Partial* empty, Py_ssize_t n_ranke
 
 
 cdef inline void search_beam(
-    const Rows* rows, Py_ssize_t n_real, const Splits* splits, const Options* options,
+    const Bitsets* rows, Py_ssize_t n_real, const Splits* splits, const Options* options,
     int32_t label, Py_ssize_t n_ranked, Work* work,
 ) noexcept nogil:
     """Leave the best rule found in work.draft. `rows` may hold made-up rows beside the real."""

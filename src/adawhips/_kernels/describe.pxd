@@ -6,7 +6,7 @@ from libc.stdlib cimport realloc
 
 from .merge cimport is_tighter
 from .threshold cimport separates, short_threshold
-from .types cimport (
+from .support.types cimport (
     CATEGORICAL, CONTINUES, MARKED, MARKER, MISSING, Draft, Splits, TermRecord, Trees, Work,
 )
 

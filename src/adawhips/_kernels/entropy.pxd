@@ -3,7 +3,7 @@
 from libc.math cimport log
 from libc.stdint cimport int32_t
 
-from .types cimport LEG, Leg, Step, Trees
+from .support.types cimport SEGMENT_STEPS, Segment, Step, Trees
 
 
 cdef inline double divergence_term(double p, double q) noexcept nogil:
@@ -45,17 +45,17 @@ cdef inline void score_steps(
             )
 
 
-cdef inline void lay_leg(
-    const Step* steps, Py_ssize_t node, const int32_t* leg_of, Leg* leg
+cdef inline void store_segment(
+    const Step* steps, Py_ssize_t node, const int32_t* segment_of, Segment* segment
 ) noexcept nogil:
-    """The steps from a node up to the nearest depth that is a multiple of LEG."""
+    """The steps from a node up to the nearest depth that is a multiple of SEGMENT_STEPS."""
     cdef Py_ssize_t i
-    leg.total = steps[node].total
-    leg.size = (steps[node].depth - 1) % LEG + 1 if steps[node].depth else 0
-    for i in range(leg.size):
-        leg.score[i], leg.term[i] = steps[node].score, steps[node].term
+    segment.total = steps[node].total
+    segment.size = (steps[node].depth - 1) % SEGMENT_STEPS + 1 if steps[node].depth else 0
+    for i in range(segment.size):
+        segment.score[i], segment.term[i] = steps[node].score, steps[node].term
         node = steps[node].parent
-    leg.next = leg_of[node]
+    segment.next = segment_of[node]
 
 
 cdef inline void weigh_leaf(

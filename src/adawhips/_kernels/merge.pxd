@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int32_t, uint64_t
 
-from .bitset cimport count, flip_of, left_mask, reserve_masks, stability, store_and
-from .memo cimport empty_key, recall, remember, with_item
-from .types cimport CATEGORICAL, Counts, Cover, Draft, Key, Options, Rows, Splits, Weighted, Work
+from .support.bitset cimport count, flip_of, left_mask, reserve_masks, stability, store_and
+from .support.memo cimport empty_key, recall, remember, with_item
+from .support.types cimport CATEGORICAL, Counts, Cover, Draft, Key, Options, Bitsets, Splits, Weighted, Work
 
 
 cdef inline bint same_condition(const Splits* splits, int32_t a, int32_t b) noexcept nogil:
@@ -38,7 +38,7 @@ cdef inline void add_term(const Splits* splits, Draft* draft, int32_t term) noex
 
 
 cdef inline double resampled_stability(
-    const Rows* rows, int32_t label, const uint64_t* mask, Py_ssize_t resample
+    const Bitsets* rows, int32_t label, const uint64_t* mask, Py_ssize_t resample
 ) noexcept nogil:
     cdef const uint64_t* planes = rows.planes + resample * rows.n_planes * rows.words
     cdef Counts digit, drawn = Counts(m=0, n=0)
@@ -51,7 +51,7 @@ cdef inline double resampled_stability(
 
 
 cdef inline bint rises_in_resamples(
-    const Rows* rows, int32_t label, const uint64_t* before, const uint64_t* after
+    const Bitsets* rows, int32_t label, const uint64_t* before, const uint64_t* after
 ) noexcept nogil:
     """Whether stability rises in at least 95% of the resamples."""
     cdef Py_ssize_t resample, failures = 0
@@ -65,7 +65,7 @@ cdef inline bint rises_in_resamples(
     return True
 
 
-cdef inline Cover new_cover(const Rows* rows, Key key, uint64_t* scratch) noexcept nogil:
+cdef inline Cover new_cover(const Bitsets* rows, Key key, uint64_t* scratch) noexcept nogil:
     """The first mask of `scratch` is left free for left_mask; the second is the cover's."""
     cdef Cover cover
     cover.key, cover.mask, cover.room, cover.n_terms = key, rows.valid, scratch + rows.words, 0
@@ -73,7 +73,7 @@ cdef inline Cover new_cover(const Rows* rows, Key key, uint64_t* scratch) noexce
 
 
 cdef inline void count_each(
-    const Rows* rows, const Splits* splits, int32_t label, Cover* cover, const int32_t* terms,
+    const Bitsets* rows, const Splits* splits, int32_t label, Cover* cover, const int32_t* terms,
     Py_ssize_t n_terms, const Weighted* trials, Py_ssize_t n_trials, Counts* out,
     uint64_t* scratch, Work* work,
 ) noexcept nogil:
@@ -97,7 +97,7 @@ cdef inline void count_each(
 
 
 cdef inline void settle(
-    const Rows* rows, const Splits* splits, Cover* cover, const int32_t* terms, Py_ssize_t n_terms,
+    const Bitsets* rows, const Splits* splits, Cover* cover, const int32_t* terms, Py_ssize_t n_terms,
     uint64_t* scratch,
 ) noexcept nogil:
     """Bring a rule's mask up to date. Until a count needs it, that is put off."""
@@ -112,7 +112,7 @@ cdef inline void settle(
 
 
 cdef inline void merge_rule(
-    const Rows* rows, const Splits* splits, const Options* options, int32_t label,
+    const Bitsets* rows, const Splits* splits, const Options* options, int32_t label,
     Py_ssize_t n_ranked, Work* work,
 ) noexcept nogil:
     """Go down work.ranked, and leave the terms taken in work.draft."""

@@ -2,10 +2,10 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from .bitset cimport count, count_all, flip_of, left_mask, precision, reserve_masks, store_and
-from .memo cimport empty_key, recall, remember, with_item
+from .support.bitset cimport count, count_all, flip_of, left_mask, precision, reserve_masks, store_and
+from .support.memo cimport empty_key, recall, remember, with_item
 from .merge cimport is_tighter
-from .types cimport CATEGORICAL, MARKER, MISSING, Counts, Draft, Key, Rows, Space, Splits, Work
+from .support.types cimport CATEGORICAL, MARKER, MISSING, Counts, Draft, Key, Bitsets, Space, Splits, Work
 
 
 cdef inline bint implies(const Splits* splits, int32_t a, int32_t b) noexcept nogil:
@@ -49,7 +49,7 @@ cdef inline void settle_flags(const Splits* splits, Work* work) noexcept nogil:
 
 
 cdef inline const uint64_t* narrow(
-    const Rows* rows, const Splits* splits, const Work* work, Py_ssize_t member,
+    const Bitsets* rows, const Splits* splits, const Work* work, Py_ssize_t member,
     const uint64_t* before, uint64_t* out, uint64_t* scratch,
 ) noexcept nogil:
     """The rows of `before` that pass one member of the draft."""
@@ -64,7 +64,7 @@ cdef inline const uint64_t* narrow(
 
 
 cdef inline const uint64_t* condition_mask(
-    const Rows* rows, const Splits* splits, const Work* work, Py_ssize_t condition,
+    const Bitsets* rows, const Splits* splits, const Work* work, Py_ssize_t condition,
     const uint64_t* before, uint64_t* out, uint64_t* scratch,
 ) noexcept nogil:
     cdef Py_ssize_t i
@@ -90,7 +90,7 @@ cdef inline void drop_condition(Work* work, Py_ssize_t condition) noexcept nogil
 
 
 cdef inline int32_t usual_class(
-    const Rows* rows, const uint64_t* a, const uint64_t* b, const uint64_t* rule
+    const Bitsets* rows, const uint64_t* a, const uint64_t* b, const uint64_t* rule
 ) noexcept nogil:
     """The class most often given to the rows in both a and b but outside the rule."""
     cdef Py_ssize_t k, at, words
@@ -106,7 +106,7 @@ cdef inline int32_t usual_class(
 
 
 cdef inline Counts measure_spaces(
-    const Rows* rows, const Splits* splits, int32_t label, uint64_t* masks, Work* work
+    const Bitsets* rows, const Splits* splits, int32_t label, uint64_t* masks, Work* work
 ) noexcept nogil:
     """Fill work.spaces, and count the rule.
 
@@ -145,7 +145,7 @@ cdef inline Counts measure_spaces(
 
 
 cdef inline Counts spaces_of(
-    const Rows* rows, const Splits* splits, int32_t label, uint64_t* masks, Work* work
+    const Bitsets* rows, const Splits* splits, int32_t label, uint64_t* masks, Work* work
 ) noexcept nogil:
     """As measure_spaces, but from memory where this draft has been measured before."""
     if rows != work.memo_rows:
@@ -178,7 +178,7 @@ cdef inline Counts spaces_of(
 
 
 cdef inline Counts prune_rule(
-    const Rows* rows, const Splits* splits, double tolerance, int32_t label, Work* work
+    const Bitsets* rows, const Splits* splits, double tolerance, int32_t label, Work* work
 ) noexcept nogil:
     """Drop conditions of work.draft while reversing one costs at most `tolerance`."""
     cdef uint64_t* masks = reserve_masks(work, (work.draft.n_conditions + 2) * rows.words)
@@ -201,7 +201,7 @@ cdef inline Counts prune_rule(
 
 
 cdef inline Counts count_draft(
-    const Rows* rows, const Splits* splits, int32_t label, Work* work, int32_t* observed
+    const Bitsets* rows, const Splits* splits, int32_t label, Work* work, int32_t* observed
 ) noexcept nogil:
     """Count a settled draft on any rows, and those whose true outcome is the label."""
     cdef uint64_t* masks = reserve_masks(work, 2 * rows.words)

@@ -4,7 +4,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int8_t, int32_t, uint8_t
 
-from .types cimport BLOCK, LANES, SWEEP_FROM_ROWS, Fork, Matrix, Probe, Sweep, Trees, Work
+from .support.types cimport BLOCK, LANES, SWEEP_FROM_ROWS, SweepNode, Matrix, NodeInput, Sweep, Trees, Work
 
 
 cdef inline bint read_row(
@@ -34,31 +34,31 @@ cdef inline bint read_row(
     return False
 
 
-cdef inline void probe_row(const Trees* trees, const double* row, double* probed) noexcept nogil:
+cdef inline void read_inputs(const Trees* trees, const double* row, double* input_values) noexcept nogil:
     """A block's rows lie side by side, so that a lane is a fixed offset."""
-    cdef const Probe* probe
+    cdef const NodeInput* node_input
     cdef Py_ssize_t p, code
     cdef double x
-    for p in range(trees.n_probes):
-        probe = trees.probes + p
-        x = row[probe.column]
+    for p in range(trees.n_inputs):
+        node_input = trees.inputs + p
+        x = row[node_input.column]
         if x != x:
-            probed[p * BLOCK] = probe.missing
-        elif probe.lookup >= 0:
-            code = <Py_ssize_t>x if 0 <= x < probe.n_levels else probe.n_levels
-            probed[p * BLOCK] = NAN if trees.goes_right[probe.lookup + code] else -INFINITY
-        elif x == trees.marker[probe.column]:
-            probed[p * BLOCK] = probe.marker
+            input_values[p * BLOCK] = node_input.missing
+        elif node_input.lookup >= 0:
+            code = <Py_ssize_t>x if 0 <= x < node_input.n_levels else node_input.n_levels
+            input_values[p * BLOCK] = NAN if trees.goes_right[node_input.lookup + code] else -INFINITY
+        elif x == trees.marker[node_input.column]:
+            input_values[p * BLOCK] = node_input.marker
         else:
-            probed[p * BLOCK] = x if x > -DBL_MAX else -DBL_MAX  # -inf is the stand-in for "left"
+            input_values[p * BLOCK] = x if x > -DBL_MAX else -DBL_MAX  # -inf is the stand-in for "left"
 
 
 cdef inline void walk_lanes(
-    const Trees* trees, Py_ssize_t tree, const double* probed, int32_t* leaves, Py_ssize_t lanes
+    const Trees* trees, Py_ssize_t tree, const double* input_values, int32_t* leaves, Py_ssize_t lanes
 ) noexcept nogil:
     """A leaf leads to itself, so rows need no branch of their own."""
     cdef const int32_t* children = trees.children
-    cdef const int32_t* probe = trees.probe
+    cdef const int32_t* input_of = trees.input_of
     cdef const double* cut = trees.cut
     cdef double x
     cdef Py_ssize_t node[LANES]
@@ -68,7 +68,7 @@ cdef inline void walk_lanes(
     for level in range(trees.depth[tree]):
         for lane in range(lanes):
             at = node[lane]
-            x = probed[<Py_ssize_t>probe[at] * BLOCK + lane]
+            x = input_values[<Py_ssize_t>input_of[at] * BLOCK + lane]
             node[lane] = children[2 * at + (not x <= cut[at])]
         if level >= 8:  # a lopsided tree is rarely walked to its full depth
             moving = 0
@@ -95,13 +95,13 @@ cdef inline void cuts_exceeded(
 
 
 cdef inline void bin_block(
-    const Sweep* sweep, const double* probed, Py_ssize_t n_rows, int8_t* bins
+    const Sweep* sweep, const double* input_values, Py_ssize_t n_rows, int8_t* bins
 ) noexcept nogil:
     cdef const double* values
     cdef Py_ssize_t at[LANES]
     cdef Py_ssize_t scale, first, n_cuts, i, lane
     for scale in range(sweep.n_scales):
-        first, values = sweep.first_cut[scale], probed + <Py_ssize_t>sweep.probe[scale] * BLOCK
+        first, values = sweep.first_cut[scale], input_values + <Py_ssize_t>sweep.input_of[scale] * BLOCK
         n_cuts = sweep.first_cut[scale + 1] - first
         for i in range((n_rows + LANES - 1) // LANES):
             cuts_exceeded(sweep.cuts + first, n_cuts, values + i * LANES, at)
@@ -112,9 +112,9 @@ cdef inline void bin_block(
 cdef inline void sweep_block(
     const Trees* trees, const int8_t* bins, Py_ssize_t n_rows, int32_t* leaves
 ) noexcept nogil:
-    cdef const Fork* forks = trees.sweep.forks
+    cdef const SweepNode* nodes = trees.sweep.nodes
     cdef const int8_t* own
-    cdef Fork fork
+    cdef SweepNode node
     cdef uint8_t place[BLOCK]
     cdef uint8_t is_here, goes_right
     cdef Py_ssize_t tree, i, n_trees = trees.n_trees
@@ -124,13 +124,13 @@ cdef inline void sweep_block(
         for i in range(BLOCK):
             place[i] = 0
         for _ in range(trees.first_leaf[tree + 1] - first_leaf - 1):
-            fork = forks[0]
-            forks += 1
-            own = bins + <Py_ssize_t>fork.scale * BLOCK
+            node = nodes[0]
+            nodes += 1
+            own = bins + <Py_ssize_t>node.scale * BLOCK
             for i in range(BLOCK):  # in the form that compilers vectorise
-                is_here = 255 if place[i] == fork.first else 0
-                goes_right = 255 if own[i] > fork.rank else 0
-                place[i] += is_here & goes_right & fork.n_left
+                is_here = 255 if place[i] == node.first else 0
+                goes_right = 255 if own[i] > node.rank else 0
+                place[i] += is_here & goes_right & node.n_left
         for i in range(n_rows):
             leaves[i * n_trees + tree] = first_leaf + place[i]
 
@@ -138,19 +138,19 @@ cdef inline void sweep_block(
 cdef inline void walk(
     const Trees* trees, Py_ssize_t n_rows, int32_t* leaves, Work* work
 ) noexcept nogil:
-    cdef const double* probed = work.probed
+    cdef const double* input_values = work.input_values
     cdef Py_ssize_t tree, i
-    if trees.sweep.forks != NULL and n_rows >= SWEEP_FROM_ROWS:
-        bin_block(&trees.sweep, probed, n_rows, work.bins)
+    if trees.sweep.nodes != NULL and n_rows >= SWEEP_FROM_ROWS:
+        bin_block(&trees.sweep, input_values, n_rows, work.bins)
         sweep_block(trees, work.bins, n_rows, leaves)
         return
     for tree in range(trees.n_trees):
         i = 0
         while i + LANES <= n_rows:
-            walk_lanes(trees, tree, probed + i, leaves + i * trees.n_trees, LANES)
+            walk_lanes(trees, tree, input_values + i, leaves + i * trees.n_trees, LANES)
             i += LANES
         while i < n_rows:
-            walk_lanes(trees, tree, probed + i, leaves + i * trees.n_trees, 1)
+            walk_lanes(trees, tree, input_values + i, leaves + i * trees.n_trees, 1)
             i += 1
 
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from .._extras import require
+from .._runtime.extras import require
 from ._arguments import parser
 
 __all__ = ["main"]

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .._extras import require
+from .._runtime.extras import require
 from ..explainer import AdaWHIPS
 from ._arguments import explainer_options
-from ._files import File, name_key
-from ._load import load_model
-from ._output import Part, replacing, writer_for
-from ._rows import Reader, Rows
+from .io.files import File, name_key
+from .io.model_files import load_model
+from .io.rows import FileRows, Reader
+from .io.writers import Part, replacing, writer_for
 
 
 def explain(options: Namespace) -> None:
@@ -65,7 +65,7 @@ def _parts(explainer: AdaWHIPS, reader: Reader, data: File, id_name: str | None)
 
 
 @contextmanager
-def _in_file_terms(tables: dict[str, Rows]) -> Iterator[None]:
+def _in_file_terms(tables: dict[str, FileRows]) -> Iterator[None]:
     """The explainer names what the model refuses by position; a user needs the file and line."""
     try:
         yield
@@ -79,7 +79,7 @@ def _in_file_terms(tables: dict[str, Rows]) -> Iterator[None]:
         raise ValueError(message) from error
 
 
-def _with_progress(chunks: Iterator[Rows], data: File) -> Iterator[Rows]:
+def _with_progress(chunks: Iterator[FileRows], data: File) -> Iterator[FileRows]:
     if not sys.stderr.isatty():
         yield from chunks
         return

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._extras import require
-from .._printed import percent
+from .._results.text import percent
+from .._results.wording import Wording, cases, points
+from .._runtime.extras import require
 from ..summary import Summary, subgroup_name, summarize
-from ._wording import Wording, cases, points
 
 if TYPE_CHECKING:
     from ..explanation import Explanation

@@ -1,0 +1,1 @@
+"""A user's table, its columns, and our encoded copy of it."""

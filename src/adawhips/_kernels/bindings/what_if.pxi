@@ -1,0 +1,1 @@
+# The search for a small change that alters the decision.

@@ -1,0 +1,1 @@
+"""What `fit` works out, and the run of the method over rows."""

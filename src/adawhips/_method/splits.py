@@ -1,0 +1,72 @@
+"""The distinct splits of an ensemble, whose sides are the terms of rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._ensemble import Ensemble
+from .._models.node_inputs import distinct, set_ranks
+
+FLAGS = _core.FLAGS
+
+
+@dataclass(eq=False)
+class Splits:
+    """The distinct splits, in the order that breaks ties. Split s has terms 2s and 2s + 1."""
+
+    node: NDArray[np.int32]  # one node that makes the split
+    column: NDArray[np.int32]
+    cut: NDArray[np.float64]
+    flags: NDArray[np.uint8]  # (splits, 2)
+    below: NDArray[np.float64]  # the nearest values on each side of the cut, among our rows
+    above: NDArray[np.float64]
+
+    @classmethod
+    def of(
+        cls,
+        ensemble: Ensemble,
+        has_gaps: NDArray[np.bool_],
+        has_marker: NDArray[np.bool_],
+        excluded: Sequence[int],
+    ) -> tuple[Splits, NDArray[np.int32]]:
+        """The splits, and each node's split or -1.
+
+        Where a column has no gaps, splits that differ only in where gaps would go are equal.
+        """
+        inner = ensemble.feature >= 0
+        column, sets = ensemble.feature[inner], set_ranks(ensemble, inner)
+        cut = np.where(sets < 0, ensemble.cut[inner], 0.0)
+        missing_left = ensemble.missing_left[inner] & has_gaps[column]
+        marker_left = ensemble.marker_left[inner] & has_marker[column]
+        of_node = np.full(len(inner), -1, dtype=np.int32)
+        of_node[inner], first = distinct(column, cut, sets, missing_left, marker_left)
+        column, cut = column[first], cut[first]
+        flags = np.zeros((len(first), 2), dtype=np.uint8)
+        for flag, left, right in [
+            ("right", False, True),
+            ("missing", missing_left[first], has_gaps[column] & ~missing_left[first]),
+            ("marker", marker_left[first], has_marker[column] & ~marker_left[first]),
+            ("marked", *[has_marker[column]] * 2),
+            ("categorical", *[sets[first] >= 0] * 2),
+            ("banned", *[np.isin(column, excluded)] * 2),
+        ]:
+            flags[:, 0] |= np.uint8(FLAGS[flag]) * np.asarray(left)
+            flags[:, 1] |= np.uint8(FLAGS[flag]) * np.asarray(right)
+        nodes = np.flatnonzero(inner)[first].astype(np.int32)
+        far = np.full(len(first), np.inf)
+        return cls(nodes, column, cut, flags, -far, far), of_node
+
+    def by_column(self) -> Iterator[tuple[int, slice]]:
+        starts = np.flatnonzero(np.diff(self.column, prepend=-1, append=-1)).tolist()
+        for start, stop in pairwise(starts):
+            yield int(self.column[start]), slice(start, stop)
+
+    @property
+    def threshold(self) -> NDArray[np.float64]:
+        return _core.short_thresholds(self.cut, self.below, self.above)

@@ -1,0 +1,64 @@
+"""The paper's two models: AdaBoost with SAMME and with SAMME.R."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.validation import check_is_fitted
+
+from ..._ensemble import Column, Ensemble, ModelTrees, Tree
+from ...samme_r import confidences
+from .common import fitted_names, sklearn_nodes
+from .inputs import Feed
+
+
+def read_adaboost(model: Any, feed: Feed) -> ModelTrees:
+    if getattr(model, "algorithm", None) == "SAMME.R":
+        check_is_fitted(model, "estimators_")
+        # The attribute survives pickling; the code that honours it left scikit-learn in 1.6.
+        if not hasattr(model, "_boost_real"):
+            raise ValueError(
+                f"This {type(model).__name__} was fitted with algorithm='SAMME.R', which the "
+                "installed scikit-learn no longer has: it now predicts as SAMME, with other "
+                "labels. Load it under scikit-learn 1.5, or fit adawhips.SAMMERClassifier."
+            )
+        return read_samme_r(model, feed)
+    nodes, sizes = _nodes(model)
+    votes = np.zeros_like(nodes.values)
+    weights = np.repeat(model.estimator_weights_[: len(sizes)], sizes)
+    votes[np.arange(len(votes)), nodes.values.argmax(axis=1)] = weights
+    return _reading(model, nodes._replace(values=votes), sizes)
+
+
+def read_samme_r(model: Any, feed: Feed) -> ModelTrees:
+    nodes, sizes = _nodes(model)
+    return _reading(model, nodes._replace(values=confidences(nodes.values)), sizes, nodes.values)
+
+
+def _nodes(model: Any) -> tuple[Tree, list[int]]:
+    check_is_fitted(model, "estimators_")
+    for estimator in model.estimators_:
+        if not isinstance(estimator, DecisionTreeClassifier):
+            raise TypeError(
+                f"The {type(model).__name__} boosts a {type(estimator).__name__}; expected a "
+                "single tree. Fit it with a DecisionTreeClassifier or an ExtraTreeClassifier."
+            )
+        if estimator.n_classes_ != model.n_classes_:
+            raise ValueError(
+                f"A tree of the {type(model).__name__} knows {estimator.n_classes_} classes; "
+                f"expected all {model.n_classes_}. Fit it with a sampler that keeps every class."
+            )
+    return sklearn_nodes(model.estimators_)
+
+
+def _reading(model: Any, nodes: Tree, sizes: list[int], probabilities: Any = None) -> ModelTrees:
+    ensemble = Ensemble.from_nodes(
+        nodes,
+        sizes,
+        classes=model.classes_,
+        columns=[Column()] * model.n_features_in_,
+        probabilities=probabilities,
+    )
+    return ModelTrees(ensemble, model.predict, fitted_names(model))

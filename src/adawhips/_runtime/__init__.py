@@ -1,0 +1,1 @@
+"""What any call needs: argument checks, threads, chunks and optional packages."""

@@ -1,0 +1,1 @@
+"""Rules as text and as SQL."""

@@ -1,0 +1,1 @@
+"""The command's files: models and tables in, results out."""

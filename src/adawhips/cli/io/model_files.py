@@ -1,0 +1,117 @@
+"""Load a model from a file, running none of the file's code unless the user allows it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ..._runtime.extras import require
+
+# What supported models hold, beyond the estimators that skops trusts. Trusting all of `sklearn.*`
+# would also trust whatever its modules import, and their functions that fetch and unpickle.
+# skops distrusts trees for their unchecked indices, which are checked here before `predict` runs.
+_TRUSTED = {
+    "adawhips.samme_r.SAMMERClassifier",
+    "collections.OrderedDict",
+    "collections.defaultdict",
+    "functools.partial",
+    "imblearn.ensemble._weight_boosting.RUSBoostClassifier",
+    "imblearn.pipeline.Pipeline",
+    "lightgbm.basic.Booster",
+    "lightgbm.sklearn.LGBMClassifier",
+    "numpy.dtype",
+    "sklearn.compose._column_transformer._RemainderColsList",
+    "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.tree._tree.Tree",
+    "sklearn.utils._bunch.Bunch",
+    "sklearn.utils.validation.check_array",
+    "xgboost.core.Booster",
+    "xgboost.sklearn.XGBClassifier",
+    "xgboost.sklearn.XGBRFClassifier",
+}
+# Modules that only compute: whatever they themselves define is trusted.
+_TRUSTED_MODULES = re.compile(
+    r"sklearn\.(_loss\.(_loss|link|loss)|calibration|model_selection\._split"
+    r"|feature_selection\._(univariate_selection|mutual_info)"
+    r"|metrics\._(classification|ranking|scorer)|utils\._metadata_requests)"
+    r"|imblearn\.(over_sampling|under_sampling|combine)\._[\w.]+"
+)
+
+
+def load_model(path: Path, trust: bool) -> Any:
+    """The model in a file, whose kind is told by its first bytes."""
+    with open(path, "rb") as file:
+        start = file.read(8)
+    if start.startswith(b"PK"):
+        return _load_skops(path, trust)
+    if start.startswith(b"{"):
+        return _load_xgboost(path)
+    if start.startswith((b"tree\n", b"tree\r\n")):
+        return _load_lightgbm(path)
+    if not trust:
+        raise ValueError(
+            f"{path} is not a skops, XGBoost or LightGBM file. If it is a pickle or joblib file, "
+            "loading it runs any code that its author put there: pass --trust if you trust them."
+        )
+    with _loading(path, "a pickle or joblib"):
+        return import_module("joblib").load(path)
+
+
+@contextmanager
+def _loading(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ValueError(f"{path} needs the package {error.name}. Install it.") from error
+    except Exception as error:  # each library fails on a damaged file in ways of its own
+        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        raise ValueError(
+            f"{path} cannot be loaded as {kind} file ({cause}). Save the model again, with the "
+            "library versions that are installed here."
+        ) from error
+
+
+def _load_skops(path: Path, trust: bool) -> Any:
+    skops = require("skops.io", "cli")
+    with _loading(path, "a skops"):
+        data = path.read_bytes()  # once, so that what is checked is what is loaded
+        types = skops.get_untrusted_types(data=data)
+        unknown = [] if trust else [name for name in types if not _is_trusted(name)]
+        if not unknown:
+            return skops.loads(data, trusted=types)
+    raise ValueError(
+        f"{path} holds {', '.join(unknown)}, which could run code of its author's choosing. "
+        "Pass --trust if you trust them."
+    )
+
+
+def _is_trusted(full_name: str) -> bool:
+    module, _, name = full_name.rpartition(".")
+    if _TRUSTED_MODULES.fullmatch(module):
+        return getattr(getattr(import_module(module), name, None), "__module__", None) == module
+    return full_name in _TRUSTED
+
+
+def _load_xgboost(path: Path) -> Any:
+    with _loading(path, "an XGBoost"):
+        model = import_module("xgboost").XGBClassifier()
+        model.load_model(bytearray(path.read_bytes()))
+        return model
+
+
+def _load_lightgbm(path: Path) -> Any:
+    with _loading(path, "a LightGBM"):
+        text = path.read_text(encoding="utf-8")
+        if "\nend of parameters" not in text:
+            raise ValueError("it is cut short")
+        # Given the sizes, LightGBM parses trees in threads, where a fault aborts the process.
+        text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
+        return import_module("lightgbm").Booster(model_str=text)
