@@ -16,10 +16,9 @@ from numpy.typing import NDArray
 
 from ._data.source import Source, as_numbers, plain
 from ._ensemble import Level
-from ._syntax.printer import COMPARISONS, term_text, value_text
+from ._syntax.fields import COMPARISONS, MISSING_OPS, SET_OPS
+from ._syntax.printer import term_text, value_text
 
-SET_OPS = ("in", "not in")
-MISSING_OPS = ("is missing", "is not missing")
 OPS = (*COMPARISONS, *SET_OPS, *MISSING_OPS)
 
 _set = object.__setattr__

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from .._ensemble import Level
-from ..term import MISSING_OPS, Term
-from .printer import COMPARISONS, EMPTY, NAME_END, NUMBER, QUOTES, VALUE_END, WORDS
+from .fields import COMPARISONS, MISSING_OPS, TermFields
+from .printer import EMPTY, NAME_END, NUMBER, QUOTES, VALUE_END, WORDS
 
 MAX_LENGTH = 1_000_000
+T = TypeVar("T", bound=TermFields)
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -46,17 +48,18 @@ _ESCAPE = re.compile(
 )
 
 
-def parse_terms(text: str) -> list[Term]:
+def parse_terms(text: str, make: Callable[..., T]) -> list[T]:
+    """The terms of a rule, each built by `make(feature, op, value, missing, exception)`."""
     if not isinstance(text, str):
         raise ValueError(f"The rule is a {type(text).__name__}; expected text, such as 'age > 60'.")
     if len(text) > MAX_LENGTH:
         raise ValueError(f"The rule has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
-    return [] if text.strip().lower() == EMPTY else _Parser(text).rule()
+    return [] if text.strip().lower() == EMPTY else _Parser(text, make).rule()
 
 
-class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text = text
+class _Parser(Generic[T]):
+    def __init__(self, text: str, make: Callable[..., T]) -> None:
+        self.text, self.make = text, make
         self.start = 0  # of the name or value that was read last
         self.move(0)
 
@@ -83,9 +86,9 @@ class _Parser:
             "it holds signs or keywords."
         )
 
-    def rule(self) -> list[Term]:
+    def rule(self) -> list[T]:
         # With AND as the only connective, brackets need only be counted.
-        terms: list[Term] = []
+        terms: list[T] = []
         depth = 0
         while True:
             while self.take("("):
@@ -99,14 +102,14 @@ class _Parser:
             raise self.error("AND or ')'" if depth else "AND or the end")
         return terms
 
-    def condition(self) -> list[Term]:
+    def condition(self) -> list[T]:
         first, start = self.name(), self.start
         op = self.operator()
         if isinstance(first, str):
             return [self.term(first, op)]
         if op not in COMPARISONS or not isinstance(name := self.name(), str):
             raise self.error("a column name on one side (in quotes if it is a number)", start)
-        terms = [Term(name, _MIRRORED[op], first)]
+        terms = [self.make(name, _MIRRORED[op], first)]
         if self.text.startswith(("<", ">", "≤", "≥"), self.at):
             start, second = self.at, self.operator()
             if second[0] != op[0]:
@@ -120,17 +123,17 @@ class _Parser:
                 return op
         raise self.error(f"one of {', '.join(_OPERATORS)}")
 
-    def term(self, name: str, op: str) -> Term:
+    def term(self, name: str, op: str) -> T:
         if op in COMPARISONS:
-            return Term(name, op, self.number())
+            return self.make(name, op, self.number())
         if op in MISSING_OPS:
-            return Term(name, op)
+            return self.make(name, op)
         values = [self.value()] if op in ("=", "!=") else self.values()
         inside = op in ("=", "in")
         levels = tuple(value for value in values if value is not None)
-        return Term(name, "in" if inside else "not in", levels, inside and None in values)
+        return self.make(name, "in" if inside else "not in", levels, inside and None in values)
 
-    def widened(self, terms: list[Term]) -> list[Term]:
+    def widened(self, terms: list[T]) -> list[T]:
         """Apply a closing `or 0`, `except 0` or `or missing` to a condition."""
         missing = self.take(_OR_MISSING)
         if not missing and ((passes := self.take(_OR)) or self.take(_EXCEPT)):
@@ -140,11 +143,18 @@ class _Parser:
                 else "a number"
             )
             terms = [
-                term if term.passes_level(number) == passes else replace(term, exception=number)
+                term
+                if term.passes_level(number) == passes
+                else self.make(term.feature, term.op, term.value, term.missing, number)
                 for term in terms
             ]
             missing = self.take(_OR_MISSING)
-        return [_or_missing(term) for term in terms] if missing else terms
+        return [self.or_missing(term) for term in terms] if missing else terms
+
+    def or_missing(self, term: T) -> T:
+        # Every value passes `is not missing or missing`, as it does `not in {} or missing`.
+        op, value = ("not in", ()) if term.op == "is not missing" else (term.op, term.value)
+        return self.make(term.feature, op, value, True, term.exception)
 
     def word(self, end: re.Pattern[str], expected: str) -> tuple[str, bool]:
         """The text in quotes, or the bare text up to `end`; and whether it was in quotes."""
@@ -195,9 +205,3 @@ class _Parser:
         if len(text) > 400 or abs(float(text)) == float("inf"):
             raise self.error("a number that fits in float64", self.start)
         return int(text) if text.lstrip("+-").isdigit() else float(text)
-
-
-def _or_missing(term: Term) -> Term:
-    if term.op == "is not missing":
-        return Term(term.feature, "not in", (), True, term.exception)
-    return replace(term, missing=True)

@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import cast
 
-if TYPE_CHECKING:
-    from .._ensemble import Level
-    from ..term import Term
+from .._ensemble import Level
+from .fields import COMPARISONS as COMPARISONS
+from .fields import TermFields
 
 AND = " AND "
 EMPTY = "always"
 
-COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "<=": operator.le,
-    ">": operator.gt,
-    "<": operator.lt,
-    ">=": operator.ge,
-}
 QUOTES = {'"': '"', "'": "'", "`": "`", "\u201c": "\u201d", "\u2018": "\u2019"}
 WORDS: dict[str, bool | None] = {"true": True, "false": False, "missing": None, "null": None}
 NUMBER = re.compile(r"[-+\u2212]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -75,11 +68,11 @@ def value_text(value: Level | None) -> str:
     return "missing" if value is None else str(value)
 
 
-def term_text(term: Term) -> str:
+def term_text(term: TermFields) -> str:
     """A term as it stands inside a rule."""
     name, op, value = name_text(term.feature), term.op, term.value
     if isinstance(value, float):
-        text = f"{name} {op} {repr(value).removesuffix('.0')}"
+        text = f"{name} {op} {value_text(value)}"
     elif value is None:
         text = f"{name} {op}"
     elif len(value) == 1:
@@ -93,7 +86,7 @@ def term_text(term: Term) -> str:
     return f"({text}{tail})" if tail else text
 
 
-def forms_interval(lower: Term, upper: Term) -> bool:
+def forms_interval(lower: TermFields, upper: TermFields) -> bool:
     """Whether two neighbouring terms print as one interval."""
     return (
         lower.feature == upper.feature
@@ -105,20 +98,24 @@ def forms_interval(lower: Term, upper: Term) -> bool:
     )
 
 
-def interval_text(lower: Term, upper: Term) -> str:
+def interval_text(lower: TermFields, upper: TermFields) -> str:
     """Two terms that form an interval, as `40 < age <= 65`."""
-    low, high = repr(lower.value).removesuffix(".0"), repr(upper.value).removesuffix(".0")
+    low, high = value_text(cast(float, lower.value)), value_text(cast(float, upper.value))
     text = f"{low} {'<' if lower.op == '>' else '<='} {name_text(lower.feature)} {upper.op} {high}"
     return f"({text} or missing)" if lower.missing else text
 
 
-def _conditions(terms: Sequence[Term]) -> Iterator[str]:
-    at = 0
-    while at < len(terms):
-        paired = at + 1 < len(terms) and forms_interval(terms[at], terms[at + 1])
-        yield interval_text(terms[at], terms[at + 1]) if paired else term_text(terms[at])
-        at += 1 + paired
+def rule_text(terms: Sequence[TermFields], texts: Sequence[str] | None = None) -> str:
+    """Terms joined by AND, with neighbouring bounds on one column as an interval.
 
-
-def rule_text(terms: Sequence[Term]) -> str:
-    return AND.join(_conditions(terms)) or EMPTY
+    A caller that prints many rules of the same terms passes each one's `term_text` as `texts`.
+    """
+    conditions: list[str] = []
+    previous = None
+    for term, text in zip(terms, map(term_text, terms) if texts is None else texts, strict=True):
+        if previous is not None and forms_interval(previous, term):
+            conditions[-1] = interval_text(previous, term)
+        else:
+            conditions.append(text)
+        previous = term
+    return AND.join(conditions) or EMPTY
