@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._data.dates import Date
 from ._data.source import Source
 from ._syntax.json_members import NULL, NUMBER, SCALAR, checked, damaged, member
 from ._syntax.parser import parse_terms
@@ -41,7 +42,7 @@ class Rule:
 
         Nothing is evaluated. Any other text, or more than a million characters, raises ValueError.
         """
-        return cls(parse_terms(text))
+        return cls(parse_terms(text, Term))
 
     def covers(self, X: Any, *, feature_names: Sequence[str] | None = None) -> NDArray[np.bool_]:
         """Which rows of a table pass every term.
@@ -80,10 +81,11 @@ class Rule:
 
 
 def _term_dict(term: Term) -> dict[str, Any]:
+    value = str(term.value) if isinstance(term.value, Date) else term.value
     return {
         "feature": term.feature,
         "op": term.op,
-        "value": list(term.value) if isinstance(term.value, tuple) else term.value,
+        "value": list(value) if isinstance(value, tuple) else value,
         "missing": term.missing,
         "exception": term.exception,
         "position": term.position,
@@ -91,8 +93,13 @@ def _term_dict(term: Term) -> dict[str, Any]:
 
 
 def _read_term(data: Any) -> Term:
-    value = member(data, "value", *NUMBER, list, NULL)
-    if isinstance(value, list):
+    value = member(data, "value", *NUMBER, str, list, NULL)
+    if isinstance(value, str):
+        try:
+            value = Date.of(value)
+        except ValueError:
+            raise damaged("'value'", value, "a number, a date, a list or null") from None
+    elif isinstance(value, list):
         value = tuple(checked(level, "a level", *SCALAR) for level in value)
     try:
         term = Term(

@@ -8,12 +8,14 @@ import reprlib
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._data.dates import Date, as_days
 from ._data.source import Source, as_numbers, plain
 from ._ensemble import Level
 from ._syntax.fields import COMPARISONS, MISSING_OPS, SET_OPS
@@ -32,7 +34,8 @@ class Term:
     `value` is a finite float for a comparison, a sorted tuple of levels for `in` and `not in`,
     and None otherwise. A missing value passes only if `missing` is true, whatever the operator.
     Numbers are compared in float64. Levels match as in Python: 1, 1.0 and True are one level,
-    and the text "1" is another.
+    and the text "1" is another. A comparison also takes a date or a datetime, which it keeps as a
+    float that counts days since 1970 and prints as the date; `value.to_datetime()` gives it back.
     """
 
     feature: str
@@ -61,7 +64,8 @@ class Term:
             _set(self, "exception", self._finite("exception"))
         if op in COMPARISONS:
             if type(value) is not float or not 0 < abs(value) <= _LARGEST:
-                _set(self, "value", self._finite("value"))
+                is_date = isinstance(value, Date | date | np.datetime64)
+                _set(self, "value", self._date() if is_date else self._finite("value"))
         elif op in SET_OPS:
             self._normalise_levels()
         elif value is None:
@@ -89,6 +93,11 @@ class Term:
         except OverflowError:
             pass
         raise ValueError(self._fault(name, number, "a finite number"))
+
+    def _date(self) -> Date:
+        if self.exception is not None:
+            raise ValueError(self._fault("exception", self.exception, "None beside a date"))
+        return Date.of(self.value)
 
     def _normalise_levels(self) -> None:
         given: Any = self.value
@@ -137,7 +146,8 @@ class Term:
     def passes_levels(self, values: Sequence[Level | None]) -> NDArray[np.bool_]:
         """Which of these plain values pass. None is a missing value."""
         if self._reads_numbers:
-            numbers = as_numbers(np.array(values, dtype=object), f"The column {self.feature!r}")
+            read = as_days if isinstance(self.value, Date) else as_numbers
+            numbers = read(np.array(values, dtype=object), f"The column {self.feature!r}")
             return self.passes_numbers(numbers)
         # `is missing` is `in` with no levels. A hash set, since both lists can be long.
         listed, inside = frozenset(self.levels), self.op in ("in", "is missing")
@@ -173,7 +183,7 @@ class Term:
 
     def mask(self, source: Source, position: int) -> NDArray[np.bool_]:
         """Which rows pass, given the column of `source` to read."""
-        if self._reads_numbers:
+        if self._reads_numbers and not isinstance(self.value, Date):
             return self.passes_numbers(source.numbers(position))
         codes, found = source.codes(position)
         self.check_levels(found)
@@ -186,7 +196,7 @@ class Term:
 
     def holds(self, value: Any) -> bool:
         """Whether one value passes. None, NaN, NA and NaT are missing values."""
-        level = plain(value)
+        level = value if isinstance(value, Date) else plain(value)
         self.check_levels([level])
         return self.passes_level(level)
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from .._data.dates import ISO_DATE, Date
 from .._ensemble import Level
 from .fields import COMPARISONS, MISSING_OPS, TermFields
 from .printer import EMPTY, NAME_END, NUMBER, QUOTES, VALUE_END, WORDS
@@ -39,6 +40,7 @@ _OR = _pattern(r"or\b")
 _NOT = _pattern(r"not\b")
 _EXCEPT = _pattern(r"except\b")
 _OR_MISSING = _pattern(r"or\s+(?:is\s+)?(?:missing|null)\b")
+_LONE_NUMBER = _pattern(rf"(?:{NUMBER.pattern})\s*(?:$|[)&∧]|(?:and|or|except)\b)")
 _QUOTED = {
     opening: _pattern(rf"{opening}((?:[^{closing}\\]|\\.)*){closing}")
     for opening, closing in QUOTES.items()
@@ -105,6 +107,13 @@ class _Parser(Generic[T]):
     def condition(self) -> list[T]:
         first, start = self.name(), self.start
         op = self.operator()
+        if (
+            op in COMPARISONS
+            and ISO_DATE.match(self.text, start)
+            and ISO_DATE.fullmatch(str(first))
+        ):
+            # Beside a number, a bare date can only be the name of a column.
+            first = first if _LONE_NUMBER.match(self.text, self.at) else self.date(str(first))
         if isinstance(first, str):
             return [self.term(first, op)]
         if op not in COMPARISONS or not isinstance(name := self.name(), str):
@@ -125,7 +134,7 @@ class _Parser(Generic[T]):
 
     def term(self, name: str, op: str) -> T:
         if op in COMPARISONS:
-            return self.make(name, op, self.number())
+            return self.make(name, op, self.bound())
         if op in MISSING_OPS:
             return self.make(name, op)
         values = [self.value()] if op in ("=", "!=") else self.values()
@@ -194,7 +203,20 @@ class _Parser(Generic[T]):
                 raise self.error(f"',' or '{closing}'")
         return values
 
-    def number(self, expected: str = "a number") -> float:
+    def bound(self) -> float:
+        start, value = self.at, self.value("a number")
+        if isinstance(value, str) and ISO_DATE.fullmatch(value):
+            return self.date(value)
+        self.move(start)
+        return self.number("a number, or a date such as 2024-03-31")
+
+    def date(self, text: str) -> Date:
+        try:
+            return Date.of(text)
+        except ValueError as error:
+            raise self.error(f"a date in the calendar ({error})", self.start) from None
+
+    def number(self, expected: str) -> float:
         value = self.value(expected)
         if value is None or isinstance(value, str | bool):
             raise self.error(expected, self.start)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import cast
 
+from .._data.dates import ISO_DATE, Date
 from .._ensemble import Level
 from .fields import COMPARISONS as COMPARISONS
 from .fields import TermFields
@@ -49,7 +50,8 @@ def _quoted(text: str) -> str:
 def name_text(name: str) -> str:
     """A column name, in quotes only if it needs them."""
     lopsided = name.count("(") != name.count(")")  # readable by the parser, but not by eye
-    if lopsided or _needs_quotes(name, NAME_END) or _LOOSE_ENDS.search(name):
+    misread = _LOOSE_ENDS.search(name) or ISO_DATE.fullmatch(name)
+    if lopsided or misread or _needs_quotes(name, NAME_END):
         return _quoted(name)
     return name
 
@@ -60,7 +62,9 @@ def _level_text(level: str) -> str:
 
 
 def value_text(value: Level | None) -> str:
-    """A level or a number as it stands in a rule. A number is never rounded."""
+    """A level, a date or a number as it stands in a rule. A number is never rounded."""
+    if isinstance(value, Date):
+        return repr(value)
     if isinstance(value, float):
         return float.__repr__(value).removesuffix(".0")
     if isinstance(value, str):

@@ -7,25 +7,28 @@ from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 
+from .._data.dates import MICROSECOND, Date
 from .._ensemble import Level
-from ..term import Term
+from .fields import TermFields
 
 # In SQLite, a column named "true" or "false" takes the place of the keyword.
 _TRUTH = {True: "1 = 1", False: "1 = 0"}
 _EXACT = 2**53  # float64 holds every integer up to here
 
 
-def rule_sql(terms: Sequence[Term], table: str | None) -> str:
+def rule_sql(terms: Sequence[TermFields], table: str | None) -> str:
     prefix = "" if table is None else _quoted(table, '"') + "."
     parts = [_term_sql(term, prefix + _quoted(term.feature, '"')) for term in terms]
     return " AND ".join(parts) or _TRUTH[True]
 
 
-def _term_sql(term: Term, column: str) -> str:
+def _term_sql(term: TermFields, column: str) -> str:
     # The cast keeps FLOAT and DECIMAL columns from setting the precision of the comparison.
     # DuckDB ranks NaN above every number; in SQLite, which has none, NULLIF does nothing.
     number = f"NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN')"
-    if isinstance(term.value, float):
+    if isinstance(term.value, Date):
+        test = f"{column} {_date_bound(term.op, term.value)}"
+    elif isinstance(term.value, float):
         test = f"{number} {term.op} {_number(term.value)}"
     elif term.levels:
         listed = f"{term.op.upper()} ({', '.join(map(_level, term.levels))})"
@@ -47,6 +50,13 @@ def _term_sql(term: Term, column: str) -> str:
         joint = "OR {} =" if term.passes_level(term.exception) else "AND {} <>"
         test += f" {joint.format(number)} {_number(term.exception)}"
     return f"COALESCE({test}, {_TRUTH[term.missing]})"
+
+
+def _date_bound(op: str, bound: Date) -> str:
+    """Always `<=` or `>`, to the microsecond: only those stay right where a DATE column cuts the
+    time off the literal, and where SQLite compares it with shorter text."""
+    last = bound.to_datetime() - MICROSECOND * (op in ("<", ">="))
+    return f"{'<=' if '<' in op else '>'} '{last.isoformat(' ', 'microseconds')}+00:00'"
 
 
 def _is_missing(column: str) -> str:
