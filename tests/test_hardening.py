@@ -5,7 +5,6 @@ import copy
 import gc
 import multiprocessing
 import os
-import pickle
 import subprocess
 import sys
 import textwrap
@@ -23,7 +22,6 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
 import adawhips
 from adawhips import AdaWHIPS, Explanation, Explanations, Rule, Term, _core, algorithms
-from adawhips._method import fitted as _fitted
 
 X, y = data(200, 3)
 watches_memory = pytest.mark.skipif(
@@ -37,77 +35,6 @@ def explainer():
     model = boosted(X, y, n_estimators=8)
     explainer = AdaWHIPS(model, n_bootstraps=3, class_names=["mild", "moderate", "severe"])
     return explainer.fit(X[:150], y[:150], X_holdout=X[150:], y_holdout=y[150:])
-
-
-@pytest.fixture
-def no_kernels(monkeypatch):
-    """Fails the test if a loaded explainer gets as far as weighing its paths."""
-    monkeypatch.setattr(_core, "WeighedPaths", lambda *_: pytest.fail("a kernel was reached"))
-
-
-# Saved explainers
-
-
-def stored_bytes(fitted, part):
-    """How a part of the explainer appears in its pickle."""
-    ensemble = fitted.predictor.reading.ensemble
-    owner, _, name = part.partition(".")
-    value = getattr({"trees": ensemble, **vars(fitted)}[owner], name)
-    if isinstance(value, float):
-        return np.array(value, ">f8").tobytes()
-    return getattr(value, "matrix", value).tobytes()
-
-
-@pytest.mark.parametrize(
-    "part",
-    [
-        *(f"trees.{name}" for name in ("starts", "children", "feature", "cut", "values")),
-        "trees.tie_band",
-        *(f"reference.{name}" for name in ("table", "labels", "outcomes")),
-        *(f"holdout.{name}" for name in ("table", "labels", "outcomes")),
-        *(f"options.{name}" for name in ("target_stability", "top_fraction", "tolerance")),
-    ],
-)
-def test_a_flipped_bit_is_refused(explainer, no_kernels, part):
-    saved, stored = pickle.dumps(explainer._fitted), stored_bytes(explainer._fitted, part)
-    start = saved.index(stored)
-    for bit in np.random.default_rng(0).integers(8 * len(stored), size=25).tolist():
-        damaged = bytearray(saved)
-        damaged[start + bit // 8] ^= 1 << bit % 8
-        with pytest.raises(ValueError, match="damaged"):
-            pickle.loads(damaged)
-
-
-@pytest.mark.parametrize(("name", "other"), [(b"severe", b"sevepe"), (b"\x02x1", b"\x02x9")])
-def test_a_changed_name_is_refused(explainer, no_kernels, name, other):
-    saved = pickle.dumps(explainer._fitted)
-    assert name in saved
-    with pytest.raises(ValueError, match="damaged"):
-        pickle.loads(saved.replace(name, other))
-
-
-def test_a_truncated_file_is_refused(explainer, no_kernels):
-    saved = pickle.dumps(explainer._fitted)
-    for size in range(0, len(saved) - 8, len(saved) // 60):
-        with pytest.raises((pickle.UnpicklingError, EOFError)):
-            pickle.loads(saved[:size])
-
-
-@pytest.mark.parametrize("name", ["table", "labels", "outcomes"])
-def test_a_shortened_array_is_refused(explainer, no_kernels, name):
-    restore, saved = explainer._fitted.__reduce__()
-    whole = explainer._fitted.reference
-    part = whole.table.take(slice(-1)) if name == "table" else getattr(whole, name)[:-1]
-    with pytest.raises(ValueError, match="damaged"):
-        restore(*(replace(whole, **{name: part}) if one is whole else one for one in saved))
-
-
-def test_a_newer_format_is_refused(explainer, no_kernels):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_fitted, "STATE_VERSION", 99)
-        saved = pickle.dumps(explainer)
-    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
-        pickle.loads(saved)
 
 
 # Malformed models

@@ -1,6 +1,7 @@
 """Short IF-THEN rules that explain single predictions of tree ensembles."""
 
 from ._results.parts import Status
+from ._storage import pickles as _pickles  # noqa: F401 (it tells pickle how to save our objects)
 from ._version import __version__
 from .explainer import AdaWHIPS
 from .explanation import Explanation

@@ -26,10 +26,23 @@ def digest(parts: Iterable[Any]) -> str:
 
 
 def model_fingerprint(ensemble: Ensemble) -> str:
-    arrays = [value for _, value in sorted(vars(ensemble).items()) if isinstance(value, np.ndarray)]
+    """Of the trees alone. Logged rules name their model by it, so the parts keep this order."""
+    arrays = (
+        ensemble.base,
+        ensemble.children,
+        ensemble.cut,
+        ensemble.feature,
+        ensemble.left_set,
+        ensemble.marker_left,
+        ensemble.missing_left,
+        ensemble.probabilities,
+        ensemble.starts,
+        ensemble.tree_class,
+        ensemble.values,
+    )
     return digest(
         [
-            *(array for array in arrays if array is not ensemble.classes),
+            *(array for array in arrays if array is not None),
             [*map(str, ensemble.classes)],
             [*map(sorted, ensemble.left_sets)],
             [(column.levels, column.marker) for column in ensemble.columns],
