@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -246,9 +246,34 @@ class ModelTrees:
     predict: Callable[[Any], Any]
     # The column names that the model was fitted with, if it kept any.
     names: tuple[str, ...] | None = None
-    # False under a threshold or calibration wrapper: every label then comes from `predict`.
+    # False where the highest score need not win, as under calibration: `predict` then labels.
     trees_decide: bool = True
     # The cuts hold only for the reference rows' dtypes, as after a scaler's arithmetic.
     dtype_bound: bool = False
     # The model reads an absent sparse entry as missing, so sparse and dense rows differ.
     absent_is_missing: bool = False
+    # How scores, times `link_scale`, become probabilities: by "softmax", or they are each class's
+    # "share" already. "own" leaves it to `predict_proba`, and "none" says that there are none.
+    link: str = "own"
+    link_scale: float = 1.0
+    # With two classes, `decision_function` is this times the lead of the second class's score.
+    decision_scale: float | None = None
+    # The user's cut-off on the second class's probability, which then replaces `predict`.
+    threshold: float | None = None
+    # A cut-off, the user's or a wrapper's, is folded into the ensemble's `base`. These are the
+    # lead at which it lies, and the base as the model has it.
+    lead_cut: float = 0.0
+    own_base: tuple[float, ...] | None = None
+
+    @property
+    def model(self) -> Any:
+        """The object whose `predict` this is."""
+        method = getattr(self.predict, "predict", self.predict)  # inside a library's adapter
+        return getattr(method, "booster", None) or getattr(method, "__self__", None)
+
+    @property
+    def own_ensemble(self) -> Ensemble:
+        """The trees with no cut-off in their base, which identify the model."""
+        if self.own_base is None:
+            return self.ensemble
+        return replace(self.ensemble, base=np.array(self.own_base))

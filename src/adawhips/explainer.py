@@ -34,6 +34,7 @@ class AdaWHIPS:
 
     Args:
         model: A fitted tree-ensemble classifier, or a Pipeline or wrapper around one.
+        threshold: For two classes: decide the second where its probability is at least this.
         target_stability: The merge stops once a rule's stability (Eq. 8) reaches this.
         top_fraction: The share of a row's ranked terms that the search may use.
         tolerance: A term is pruned if reversing it lowers precision by no more than this.
@@ -53,6 +54,7 @@ class AdaWHIPS:
         self,
         model: Any,
         *,
+        threshold: float | None = None,
         target_stability: float = 0.95,
         top_fraction: float = 0.2,
         tolerance: float = 0.1,
@@ -68,6 +70,7 @@ class AdaWHIPS:
         memory_limit: int = DEFAULT_LIMIT,
     ) -> None:
         self.model = model
+        self.threshold = threshold
         self.target_stability = target_stability
         self.top_fraction = top_fraction
         self.tolerance = tolerance
@@ -95,7 +98,7 @@ class AdaWHIPS:
         if X_holdout is None and y_holdout is not None:
             raise ValueError("y_holdout was given without X_holdout; pass both or neither.")
         sources = [Source(X)] + ([] if X_holdout is None else [Source(X_holdout, "X_holdout")])
-        predictor = Predictor.of(self.model, sources[0], self.feature_names)
+        predictor = Predictor.of(self.model, sources[0], self.feature_names, options.threshold)
         classes = predictor.classes
         shown = classes if self.class_names is None else self.class_names
         class_names = checks.names("class_names", shown, len(classes))

@@ -102,7 +102,9 @@ class ReferenceAdaWHIPS:
     def fit(
         self, X: Any, y: Any = None, *, X_holdout: Any = None, y_holdout: Any = None
     ) -> ReferenceAdaWHIPS:
-        self.model = Predictor.of(self.given.model, Source(X), self.given.feature_names)
+        self.model = Predictor.of(
+            self.given.model, Source(X), self.given.feature_names, self.options.threshold
+        )
         self.trees, self.K = self.model.reading.ensemble, len(self.model.classes)
         self.reference = self._rows(Source(X), y)
         self.holdout = None if X_holdout is None else self._rows(Source(X_holdout), y_holdout)

@@ -372,8 +372,8 @@ def test_threshold_wrappers_keep_their_own_labels(name, inside):
     model = pipeline(trees=wrapper(adaboost(8), **options))
     model = (model if inside else wrapper(pipeline(trees=adaboost(8)), **options)).fit(X, y)
     reading = read(model, X)
-    assert not reading.trees_decide
-    assert (walking.labels(reading.ensemble, X) != model.predict(X)).any()
+    assert reading.trees_decide
+    assert (walking.labels(reading.own_ensemble, X) != model.predict(X)).any()
     np.testing.assert_array_equal(reading.predict(X), model.predict(X))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._ensemble import DROPPED, Column, Level
+from .building import table_like
 from .source import Source, as_numbers, plain
 from .table import Table, with_columns
 
@@ -82,6 +83,9 @@ class Schema:
     names: tuple[str, ...]  # as rules show them
     keys: tuple[str, ...] | None  # as frames have them
     template: Any  # the reference table with no rows, for its kind and dtypes
+    # Per categorical column, the reference's own object for a gap (under None) and for each level
+    # that we know only by its text, such as a date or an interval.
+    originals: dict[int, dict[Level | None, Any]] = field(default_factory=dict)
 
     @cached_property
     def position(self) -> dict[str, int]:
@@ -197,6 +201,22 @@ class Schema:
             raise
         return Table(row, levels)
 
+    def decode(self, table: Table) -> Any:
+        """Encoded rows as a table of the reference's kind, with its columns and dtypes.
+
+        A number that its column's dtype cannot hold, such as 2.5 among integers, widens the dtype.
+        """
+        columns: list[NDArray[Any]] = []
+        for position in range(len(self.columns)):
+            values = table.column(position)
+            if self.columns[position].levels is not None and len(table.levels[position]):
+                originals = {None: np.nan} | self.originals.get(position, {})
+                levels = [originals.get(level, level) for level in (*table.levels[position], None)]
+                codes = np.nan_to_num(values, nan=len(levels) - 1).astype(np.intp)
+                values = np.fromiter(levels, dtype=object)[codes]
+            columns.append(values)
+        return table_like(Source(self.template), columns)
+
     def for_model(self, source: Source, rows: NDArray[Any] | None, named: bool) -> Any:
         """Some of the user's own rows, in a form that the model's `predict` takes."""
         source = self._completed(source)
@@ -252,6 +272,22 @@ class Schema:
         found = [dtypes[at].removeprefix("pandas ") for at in self.numeric]
         narrow = ("t8", "t16", "loat32", "bool")
         return source.is_sparse, [dtype if dtype.endswith(narrow) else "wide" for dtype in found]
+
+
+def originals_in(reference: Source, columns: Sequence[Column]) -> dict[int, dict[Any, Any]]:
+    """The `originals` of a schema."""
+    originals = {}
+    for position, column in enumerate(columns):
+        if column.levels:
+            codes, found = reference.codes(position)
+            distinct, rows = np.unique(codes, return_index=True)
+            cells = zip(distinct[::-1], reference.cells(position, rows[::-1]), strict=True)
+            originals[position] = {
+                found[code]: cell
+                for code, cell in cells
+                if found[code] is None or isinstance(found[code], str) > isinstance(cell, str)
+            }
+    return originals
 
 
 def _row_values(source: Source, where: list[int] | None) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
@@ -153,9 +154,24 @@ class Source:
             found = list(index)
         return np.where(codes < 0, len(found), codes), [*map(plain, found), None]
 
+    def cells(self, position: int, rows: NDArray[np.intp]) -> list[Any]:
+        """Some cells of a column, as the objects that the table holds."""
+        if self.is_pandas:
+            return self.native.iloc[rows, position].tolist()
+        if self.names is not None:
+            return self.frame.get_column(self.names[position])[rows].to_list()
+        return self._column(position)[rows].tolist()
+
     @cached_property
     def dtypes_are_text(self) -> list[bool]:
         return [dtype.startswith(("string", "categorical", "enum")) for dtype in self.dtypes()]
+
+
+def number_dtype(name: str) -> np.dtype[Any] | None:
+    """The NumPy dtype for one of `Source.dtypes`, if it is a dtype of numbers."""
+    name = name.replace("double[", "float64[").replace("float[", "float32[")  # Arrow's names
+    match = re.match(r"(u?int|float)(8|16|32|64)", name)
+    return np.dtype(match[0]) if match else None
 
 
 def as_numbers(values: NDArray[Any], what: str) -> NDArray[np.float64]:

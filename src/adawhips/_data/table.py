@@ -60,9 +60,6 @@ class Table:
         for start in range(0, len(self), step):
             yield slice(start, start + step), self.dense(slice(start, start + step))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"matrix": self.matrix, "levels": self.levels}
-
     @cached_property
     def _by_column(self) -> Any:
         return self.matrix.tocsc()

@@ -107,7 +107,7 @@ class Fitted:
             provenance=Provenance(
                 __version__,
                 recorded,
-                model_fingerprint(ensemble),
+                model_fingerprint(predictor.reading.own_ensemble),
                 table_fingerprint(reference.table),
             ),
             predictor=predictor,

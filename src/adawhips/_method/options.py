@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from .._runtime.checks import fault, fraction, names, whole
@@ -24,6 +25,7 @@ class Options:
     search: str
     coverage_weight: float
     exclude_features: tuple[str, ...]
+    threshold: float | None = None
 
     @classmethod
     def of(cls, given: Any) -> Options:
@@ -41,4 +43,11 @@ class Options:
             search=str(given.search),
             coverage_weight=fraction("coverage_weight", given.coverage_weight, zero=True),
             exclude_features=names("exclude_features", given.exclude_features),
+            threshold=None if given.threshold is None else _threshold(given.threshold),
         )
+
+
+def _threshold(value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise fault("threshold", value, "a probability above 0 and below 1, such as 0.3")
+    return float(value)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._data.schema import NamedRow, Schema, match_columns
+from .._data.schema import NamedRow, Schema, match_columns, originals_in
 from .._data.source import Source
 from .._data.table import Table
 from .._ensemble import ModelTrees
@@ -17,6 +18,7 @@ from .._runtime import checks
 from .._runtime.chunks import chunks
 from .node_inputs import NodeInputs
 from .pipeline import fitted_names, read_model
+from .probability import from_scores, has_probabilities, own_probabilities, with_threshold
 from .sweep import add_sweep
 from .watch import Watch
 
@@ -37,19 +39,19 @@ class Predictor:
         self.forest = _core.Forest(ensemble, self.inputs)
         add_sweep(self.forest, ensemble, self.inputs)
         self._doubt = [(at, column) for at, column in enumerate(ensemble.columns) if column.doubt]
+        self._has_probabilities = has_probabilities(reading)
         template = Source(schema.template)
         self._sparse = template.is_sparse
         self._dtypes = schema.dtypes(template) if reading.dtype_bound else []
         self._arithmetic = schema.arithmetic(template) if reading.dtype_bound else None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.reading, replace(self.schema), self._is_outdated())
-
     def _is_outdated(self) -> bool:
         return self._outdated or self._watch.has_changed()
 
     @classmethod
-    def of(cls, model: Any, reference: Source, feature_names: Any) -> Predictor:
+    def of(
+        cls, model: Any, reference: Source, feature_names: Any, threshold: float | None = None
+    ) -> Predictor:
         keys = fitted_names(model)
         if reference.n_rows == 0:
             raise ValueError("X has no rows; expected reference rows, usually the training data.")
@@ -60,6 +62,8 @@ class Predictor:
         if reference.names is None or keys is not None:  # else the reader may yet find names
             reference = reference.take(columns=match_columns(reference, keys, n_columns))
         reading = read_model(model, reference)
+        if threshold is not None:
+            reading = with_threshold(reading, threshold)
         columns, keys = reading.ensemble.columns, keys or reading.names
         reference = reference.take(columns=match_columns(reference, keys, len(columns)))
         keys = reference.names or keys
@@ -68,7 +72,9 @@ class Predictor:
         default = keys or [f"x{at}" for at in range(len(columns))]
         names = checks.names("feature_names", default if shown is None else shown, len(columns))
         template = reference.take(np.zeros(0, dtype=np.intp)).native
-        return cls(reading, Schema(columns, names, keys, template))
+        return cls(
+            reading, Schema(columns, names, keys, template, originals_in(reference, columns))
+        )
 
     def walk_decides(self, source: Source) -> bool:
         """Whether the trees stand for the model on this kind of table."""
@@ -121,14 +127,64 @@ class Predictor:
         """The labels that the model's own `predict` gives some rows, or all."""
         if not len(table):
             return np.zeros(0, dtype=np.int32)
+        if (threshold := self.reading.threshold) is not None:
+            return (self._own_probabilities(source, table, rows)[:, 1] >= threshold).astype(
+                np.int32
+            )
+        predictions = self._call(self.reading.predict, source, table, rows)
+        return self.indices(predictions, "The model's predict")
+
+    def probabilities(
+        self,
+        source: Source,
+        table: Table,
+        scores: NDArray[np.float64],
+        flagged: NDArray[np.bool_] | None = None,
+    ) -> NDArray[np.float64] | None:
+        """The model's `predict_proba` for every row, or None if it has none.
+
+        `scores` and `flagged` are the walk's. With `flagged`, only those rows are searched for
+        values that the trees may misread.
+        """
+        if not self._has_probabilities:
+            return None
+        if not len(table):
+            return np.zeros(scores.shape)
+        if self.reading.link == "own" or not self.walk_decides(source):
+            return self._own_probabilities(source, table, None).astype(np.float64)
+        probabilities, odd = from_scores(self.reading, scores), np.zeros(len(table), np.bool_)
+        # A near tie leaves the label in doubt, but not the probabilities.
+        if len(rows := np.arange(len(table)) if flagged is None else np.flatnonzero(flagged)):
+            for part in chunks(len(rows), 1, 8 * len(self.schema.columns)):
+                odd[rows[part]] = self._odd_cells(table.dense(rows[part])).any(axis=1)
+        if len(rows := self.doubtful(source, table, odd)):
+            probabilities[rows] = self._own_probabilities(source, table, rows)
+        return probabilities
+
+    def _odd_cells(self, rows: NDArray[Any]) -> NDArray[np.bool_]:
+        inputs = self.inputs
+        outside = (rows < inputs.lowest) | (rows > inputs.highest)
+        return outside | (np.isnan(rows) & ~inputs.missing_ok)
+
+    def _own_probabilities(
+        self, source: Source, table: Table, rows: NDArray[np.intp] | None
+    ) -> NDArray[Any]:
+        return self._call(partial(own_probabilities, self.reading), source, table, rows)
+
+    def _call(
+        self,
+        method: Callable[[Any], Any],
+        source: Source,
+        table: Table,
+        rows: NDArray[np.intp] | None,
+    ) -> Any:
         X = self.schema.for_model(source, rows, named=self.reading.names is not None)
         try:
-            predictions = self.reading.predict(X)
+            return method(X)
         except (ValueError, TypeError) as error:
             said = str(error).strip().partition("\n")[0]
             where = self._find_odd_value(table, rows)
             raise ValueError(f"The model refuses {source.what}{where}. It says: {said}") from error
-        return self.indices(predictions, "The model's predict")
 
     def _find_odd_value(self, table: Table, rows: NDArray[np.intp] | None) -> str:
         for at, column in enumerate(self.schema.columns):
@@ -190,7 +246,9 @@ class Predictor:
 
     def label_simulated(self, table: Table, threads: int) -> Labels:
         """The model's label for rows that we made up, and that no user's table stands behind."""
-        return self.walk(table, threads)[0]
+        if self.reading.trees_decide:
+            return self.walk(table, threads)[0]
+        return self.ask_model(Source(self.schema.decode(table), "the simulated rows"), table, None)
 
     def walk(self, table: Table, threads: int) -> tuple[Labels, NDArray[np.bool_]]:
         """The trees' label for every row, and whether the kernel holds it doubtful."""

@@ -7,13 +7,14 @@ from typing import Any
 
 from ..._data.source import Source
 from ..._ensemble import ModelTrees
+from ..probability import cut_at_probability, cut_at_score
 from ..readers import read_trees
 from ..readers.common import fitted_names as own_names
 from ..readers.inputs import Feed
 from .compiler import compile_member
 from .rewrite import joined, with_booleans
 from .tables import BOOLEAN
-from .wrappers import Member, members, pipeline_steps, thawed
+from .wrappers import CutOff, Member, members, pipeline_steps, thawed
 
 
 def fitted_names(model: Any) -> tuple[str, ...] | None:
@@ -34,13 +35,25 @@ def read_model(model: Any, reference: Source) -> ModelTrees:
     reading = readings[0]
     if found[0].trees is model:
         return reading
-    return replace(
+    reading = replace(
         reading,
         ensemble=joined([r.ensemble for r in readings]) if readings[1:] else reading.ensemble,
         predict=model.predict,
         names=fitted_names(model) if found[0].steps else reading.names,
         trees_decide=reading.trees_decide and found[0].trees_decide,
+        link=reading.link if found[0].trees_decide else "own",
     )
+    return reading if found[0].cut_off is None else _with_cut_off(reading, found[0].cut_off)
+
+
+def _with_cut_off(reading: ModelTrees, cut_off: CutOff) -> ModelTrees:
+    classes, threshold = reading.ensemble.classes.tolist(), cut_off.threshold
+    if not reading.trees_decide or len(classes) != 2:
+        return replace(reading, trees_decide=False)
+    of_first = cut_off.positive == classes[0]
+    if cut_off.on_probability:
+        return cut_at_probability(reading, 1 - threshold if of_first else threshold)
+    return cut_at_score(reading, -threshold if of_first else threshold, reading.decision_scale)
 
 
 def _read_member(member: Member, reference: Source) -> ModelTrees:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -11,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._data.source import Source, plain
+from ..._data.source import Source, number_dtype, plain
 
 BOOLEAN = ("bool", "boolean", "bool[pyarrow]")
 _TEXT = ("str", "large_string", "enum", "categorical")
@@ -24,7 +23,7 @@ class Tables:
         self.reference = reference
         self.first = reference.take(slice(0, 1))
         self.dtypes = reference.dtypes()
-        self._numbers = {name: _number_dtype(name) for name in set(self.dtypes)}
+        self._numbers = {name: number_dtype(name) for name in set(self.dtypes)}
 
     def number_dtype(self, column: int) -> np.dtype[Any] | None:
         """The NumPy dtype of a column of numbers."""
@@ -138,9 +137,3 @@ class Tables:
         codes, found = Source(alone.build({0: values}, len(values))).codes(0)
         own = {level: level for level in self.reference.codes(column)[1]}  # True, not 1.0
         return [own.get(found[code], found[code]) for code in codes]
-
-
-def _number_dtype(name: str) -> np.dtype[Any] | None:
-    name = name.replace("double[", "float64[").replace("float[", "float32[")  # Arrow's names
-    match = re.match(r"(u?int|float)(8|16|32|64)", name)
-    return np.dtype(match[0]) if match else None

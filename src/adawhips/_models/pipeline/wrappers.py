@@ -9,12 +9,21 @@ from typing import Any, NamedTuple
 from sklearn.exceptions import NotFittedError
 
 
+class CutOff(NamedTuple):
+    """A threshold wrapper decides `positive` where that class's score is at least `threshold`."""
+
+    threshold: float
+    positive: Any  # None for the second class
+    on_probability: bool  # else on `decision_function`
+
+
 class Member(NamedTuple):
     """One bare ensemble. A calibrated model holds one for each fold."""
 
     steps: tuple[Any, ...]
     trees: Any
     trees_decide: bool = True
+    cut_off: CutOff | None = None
 
 
 def is_a(model: Any, module: str, name: str, method: str = "predict") -> bool:
@@ -55,14 +64,25 @@ def members(model: Any) -> list[Member]:
             )
         return members(_fitted(model, "best_estimator_"))
     if is_a(model, "sklearn.model_selection", "FixedThresholdClassifier"):
-        inner = [getattr(model, "estimator_", model.estimator)]
-    elif is_a(model, "sklearn.model_selection", "TunedThresholdClassifierCV"):
-        inner = [_fitted(model, "estimator_")]
-    elif is_a(model, "sklearn.calibration", "CalibratedClassifierCV"):
-        inner = [fold.estimator for fold in _fitted(model, "calibrated_classifiers_")]
-    else:
-        return [Member((), model)]
-    return [m._replace(trees_decide=False) for one in inner for m in members(one)]
+        inner = getattr(model, "estimator_", model.estimator)
+        return _cut(model, inner, model.threshold, model.pos_label)
+    if is_a(model, "sklearn.model_selection", "TunedThresholdClassifierCV"):
+        inner = _fitted(model, "estimator_")
+        return _cut(model, inner, model.best_threshold_, model._curve_scorer._get_pos_label())
+    if is_a(model, "sklearn.calibration", "CalibratedClassifierCV"):
+        folds = [fold.estimator for fold in _fitted(model, "calibrated_classifiers_")]
+        return [m._replace(trees_decide=False) for fold in folds for m in members(fold)]
+    return [Member((), model)]
+
+
+def _cut(wrapper: Any, inner: Any, threshold: Any, positive: Any) -> list[Member]:
+    """The members under a threshold wrapper. Only the outermost threshold has any effect."""
+    method = wrapper.response_method
+    on_probability = method != "decision_function" and hasattr(inner, "predict_proba")
+    if threshold == "auto":
+        threshold = 0.5 if on_probability else 0.0
+    cut_off = CutOff(float(threshold), positive, on_probability)
+    return [member._replace(cut_off=cut_off) for member in members(inner)]
 
 
 def _fitted(model: Any, attribute: str) -> Any:

@@ -29,12 +29,17 @@ def read_adaboost(model: Any, feed: Feed) -> ModelTrees:
     votes = np.zeros_like(nodes.values)
     weights = np.repeat(model.estimator_weights_[: len(sizes)], sizes)
     votes[np.arange(len(votes)), nodes.values.argmax(axis=1)] = weights
-    return _reading(model, nodes._replace(values=votes), sizes)
+    # A vote adds its weight to one class and takes 1 / (K - 1) of it from each of the others.
+    n_classes, total = model.n_classes_, float(model.estimator_weights_.sum())
+    scale = n_classes / max(n_classes - 1, 1) ** 2 / total
+    return _reading(model, nodes._replace(values=votes), sizes, scale)
 
 
 def read_samme_r(model: Any, feed: Feed) -> ModelTrees:
     nodes, sizes = _nodes(model)
-    return _reading(model, nodes._replace(values=confidences(nodes.values)), sizes, nodes.values)
+    scale = 1 / (len(sizes) * max(model.n_classes_ - 1, 1))
+    scored = nodes._replace(values=confidences(nodes.values))
+    return _reading(model, scored, sizes, scale, nodes.values)
 
 
 def _nodes(model: Any) -> tuple[Tree, list[int]]:
@@ -53,7 +58,9 @@ def _nodes(model: Any) -> tuple[Tree, list[int]]:
     return sklearn_nodes(model.estimators_)
 
 
-def _reading(model: Any, nodes: Tree, sizes: list[int], probabilities: Any = None) -> ModelTrees:
+def _reading(
+    model: Any, nodes: Tree, sizes: list[int], scale: float, probabilities: Any = None
+) -> ModelTrees:
     ensemble = Ensemble.from_nodes(
         nodes,
         sizes,
@@ -61,4 +68,11 @@ def _reading(model: Any, nodes: Tree, sizes: list[int], probabilities: Any = Non
         columns=[Column()] * model.n_features_in_,
         probabilities=probabilities,
     )
-    return ModelTrees(ensemble, model.predict, fitted_names(model))
+    return ModelTrees(
+        ensemble,
+        model.predict,
+        fitted_names(model),
+        link="softmax",
+        link_scale=scale,
+        decision_scale=scale,
+    )

@@ -26,4 +26,5 @@ def read_forest(model: Any, feed: Feed) -> ModelTrees:
         classes=model.classes_,
         columns=[Column(missing_ok=bool(takes_gaps) and not feed.sparse)] * model.n_features_in_,
     )
-    return ModelTrees(ensemble, model.predict, fitted_names(model))
+    share = 1 / len(model.estimators_)
+    return ModelTrees(ensemble, model.predict, fitted_names(model), link="share", link_scale=share)

@@ -95,4 +95,12 @@ def _reading(
         base=np.pad(start, (offset, 0)),
         **options,
     )
-    return ModelTrees(ensemble, model.predict, fitted_names(model))
+    scale = 2.0 if model.loss == "exponential" else 1.0
+    return ModelTrees(
+        ensemble,
+        model.predict,
+        fitted_names(model),
+        link="softmax",
+        link_scale=scale,
+        decision_scale=1.0,
+    )

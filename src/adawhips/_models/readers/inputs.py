@@ -81,6 +81,13 @@ class LibraryPredict:
             return result.argmax(axis=1)
         return result if self.threshold is None else (result > self.threshold).astype(np.int64)
 
+    def probabilities(self, X: Any) -> NDArray[Any]:
+        """A probability for each class."""
+        owner = getattr(self.predict, "__self__", self.predict)
+        method = getattr(owner, "predict_proba", getattr(owner, "probabilities", self.predict))
+        result = np.asarray(method(self._readable(Source(X))))
+        return result if result.ndim == 2 else np.column_stack([1 - result, result])
+
     def _readable(self, source: Source) -> Any:
         """The table itself where the library can read it, else the same values in one it can."""
         ready = all(

@@ -16,7 +16,7 @@ from .common import LeftSets, class_offset, set_bits
 from .inputs import NUMERIC, Feed, LibraryPredict, declared_categories, holds_codes, whole_numbers
 
 _ZERO = float(np.float32(1e-35))  # LightGBM takes any magnitude up to this for 0
-_CLASSIFIERS = ("binary", "cross_entropy", "multiclass", "multiclassova")
+_CLASSIFIERS = ("binary", "cross_entropy", "cross_entropy_lambda", "multiclass", "multiclassova")
 # The bits of a node's decision_type. With neither of the last two, NaN is read as 0.
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 
@@ -76,11 +76,17 @@ def _read(booster: Any, feed: Feed, predict: LibraryPredict, classes: Any = None
     for j in np.unique(ensemble.feature[zero_is_missing & (ensemble.left_set < 0)]):
         columns[j] = replace(columns[j], marker=0.0, doubt=((-_ZERO, _ZERO),))
     slope = re.search(r"sigmoid:(\S+)", objective)
+    scale = float(slope[1]) if slope else 1.0
+    # A random forest averages its rounds.
+    n_averaged = len(trees) // n_scores if "\naverage_output\n" in text else 1
+    # This objective gives log(1 + exp(score)), which is no probability but is cut at a half.
+    is_rate = objective == "cross_entropy_lambda"
     ensemble = replace(
         ensemble,
         columns=tuple(columns),
         marker_left=np.where(zero_is_missing, ensemble.missing_left, ensemble.cut >= 0),
-        tie_band=ensemble.tie_band / min(float(slope[1]) if slope else 1.0, 1.0),
+        base=np.array([0.0, -n_averaged * np.log(np.expm1(0.5))]) if is_rate else ensemble.base,
+        tie_band=ensemble.tie_band * n_averaged / min(scale, 1.0),
     )
     return ModelTrees(
         ensemble,
@@ -88,6 +94,8 @@ def _read(booster: Any, feed: Feed, predict: LibraryPredict, classes: Any = None
         names,
         # One sigmoid a class can round two high scores, however far apart, to the same 1.0.
         trees_decide=not objective.startswith("multiclassova"),
+        link="none" if is_rate else "own" if objective.startswith("multiclassova") else "softmax",
+        link_scale=scale / n_averaged,
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 from sklearn.exceptions import NotFittedError
 
 from ..._data.source import Source, plain
@@ -17,6 +18,7 @@ from .common import LeftSets, class_offset, float32_cuts
 from .inputs import Feed, LibraryPredict, declared_categories, holds_codes, whole_numbers
 
 _LOGISTIC = ("binary:logistic", "reg:logistic")
+_NO_PROBABILITIES = ("binary:logitraw", "binary:hinge")
 
 
 def read_classifier(model: Any, feed: Feed) -> ModelTrees:
@@ -43,6 +45,10 @@ class _Margins:
 
     def __call__(self, X: Any) -> NDArray[Any]:
         return self.booster.inplace_predict(X, predict_type="margin")
+
+    def probabilities(self, X: Any) -> NDArray[Any]:
+        margins = self(X)
+        return softmax(margins, axis=1) if margins.ndim == 2 else self.booster.inplace_predict(X)
 
 
 def _learner(booster: Any, also: str = "") -> dict[str, Any]:
@@ -121,7 +127,8 @@ def _read(
     splits = ensemble.feature >= 0
     ensemble.cut[splits] = _cuts_below(ensemble.cut[splits])
     predict = replace(predict, categories=categories, names=names, any_frame="cats" in model)
-    return ModelTrees(ensemble, predict, names, absent_is_missing=True)
+    link = "none" if learner["objective"]["name"] in _NO_PROBABILITIES else "softmax"
+    return ModelTrees(ensemble, predict, names, absent_is_missing=True, link=link)
 
 
 def _cuts_below(thresholds: NDArray[Any]) -> NDArray[np.float64]:
