@@ -9,10 +9,9 @@ import pandas as pd
 from scipy import stats
 
 
-def wilcoxon(a: pd.Series, b: pd.Series) -> tuple[int, float]:
-    """The signed-rank test: 1 if `a` leads, -1 if `b` does, else 0; and the two-sided p."""
-    differences = np.asarray(a - b)
-    differences = differences[differences != 0]
+def wilcoxon(gains: pd.Series) -> tuple[int, float]:
+    """The signed-rank test: 1 if gains lead, -1 if losses do, else 0; and the two-sided p."""
+    differences = np.asarray(gains[gains != 0])
     if not len(differences):
         return 0, 1.0
     lead = np.sign(differences) @ stats.rankdata(abs(differences))

@@ -1,18 +1,16 @@
-"""The study's tables, from the scores of single rows."""
+"""The study's results as Markdown, from the scores of single rows."""
 
 from __future__ import annotations
 
-import re
-from itertools import product
+from collections import Counter
+from collections.abc import Sequence
 
 import pandas as pd
 
-from .peers import PEERS
 from .significance import friedman, mean_ranks, post_hoc, wilcoxon
 
-CASE = ["algorithm", "data"]
-MEASURES = ["coverage", "precision", "stability"]
-FIGURES = [*MEASURES, "terms", "over-fitted", "seconds"]
+TESTED = ["precision", "recall", "stability"]
+FIGURES = ["precision", "recall", "coverage", "stability", "terms", "over-fitted", "seconds"]
 ALPHA = 0.05
 
 
@@ -29,142 +27,90 @@ def show(figure: str, value: float) -> str:
 
 
 def same_rows(scores: pd.DataFrame, method: str) -> pd.DataFrame:
-    """The scores of `method`, and of the methods that ran on every row, on the rows it finished."""
-    rows = scores.loc[scores.method == method, [*CASE, "row"]]
-    return scores[scores.method.isin(["greedy", "beam", "surrogate", method])].merge(rows)
+    """Every method's scores on the rows that `method` finished."""
+    return scores.merge(scores.loc[scores.method == method, ["data", "row"]])
 
 
-def case_means(scores: pd.DataFrame) -> pd.DataFrame:
-    return scores.groupby([*CASE, "method"], sort=False)[FIGURES].mean().reset_index()
+def paired(scores: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """A column for each method, on the rows that all of them finished."""
+    return scores.pivot(index=["data", "row"], columns="method", values=measure).dropna()
 
 
-def models(facts: list[dict]) -> list[dict]:
-    return [
-        {name: case[name] for name in (*CASE, "trees")}
-        | {name: show(name, case[name]) for name in ("accuracy", "kappa")}
-        | {"fit": f"{duration(case['greedy fit'])} / {duration(case['beam fit'])}"}
-        | {p: " / ".join(str(case[p][s]) for s in ("done", "time-out", "error")) for p in PEERS}
-        for case in facts
-    ]
-
-
-def summary(scores: pd.DataFrame) -> list[dict]:
-    """Means of the cases' means: on all rows, then on those that each slow method finished."""
+def means(scores: pd.DataFrame) -> list[dict]:
+    """A line for each kind of row and method. Each data set counts equally."""
     lines = []
-    for algorithm, every in scores.groupby("algorithm"):
-        for limit in ("greedy", "reference", *PEERS):
-            part = same_rows(every, limit)
-            whose = "all" if limit == "greedy" else f"{limit} ran"
-            rows = f"{whose}: {(part.method == limit).sum():,} in {part.data.nunique()} cases"
-            means = case_means(part).groupby("method", sort=False)[FIGURES].mean()
-            if limit != "greedy":
-                means = means.drop("surrogate", errors="ignore")
-            for i, (method, mean) in enumerate(means.iterrows()):
-                head = {"algorithm": algorithm, "rows": rows}
-                head = dict.fromkeys(head, "") if i else head
-                lines.append(head | {"method": method} | {f: show(f, mean[f]) for f in FIGURES})
+    for kind, of_kind in scores.groupby("kind"):
+        for method, part in of_kind.groupby("method", sort=False):
+            mean = part.groupby("data")[FIGURES].mean().mean()
+            head = {"rows": f"{len(part):,} {kind}", "method": method}
+            lines.append(head | {figure: show(figure, mean[figure]) for figure in FIGURES})
     return lines
 
 
-def ratios(scores: pd.DataFrame) -> list[dict]:
-    """Beam's mean over the cases against each other method's, on that method's rows."""
+def data_sets(facts: Sequence[dict], scores: pd.DataFrame) -> list[dict]:
+    """A line for each data set: its model, and the two searches on its flagged rows."""
+    flagged = scores[scores.kind == "flagged"]
     lines = []
-    for (algorithm, every), other in product(scores.groupby("algorithm"), ("greedy", *PEERS)):
-        means = case_means(same_rows(every, other)).set_index(["method", "data"])[FIGURES]
-        if means.empty:
-            continue
-        beam, rival = means.loc["beam"], means.loc[other]
-        ratio, gain = beam.mean() / rival.mean(), beam - rival
+    for case in facts:
+        part = flagged[flagged.data == case["data"]]
+        mean = part.groupby("method")[FIGURES].mean().reindex(["default", "greedy"])
         lines.append(
             {
-                "algorithm": algorithm,
-                "beam against": other,
-                "coverage": f"{ratio.coverage:.2f}x",
-                "precision": f"{gain.precision.mean():+.3f}",
-                "cases less precise": f"{(gain.precision < 0).sum()} of {len(gain)}",
-                "stability": f"{gain.stability.mean():+.3f}",
-                "time": f"{ratio.seconds:.1f}x"
-                if ratio.seconds > 0.1
-                else f"1 / {float(f'{1 / ratio.seconds:.2g}'):,.0f}",
+                "data": case["data"],
+                "trees": case["trees"],
+                "accuracy": show("accuracy", case["accuracy"]),
+                "default's `fit`": duration(case["fit"]),
+                "flagged rows": part.row.nunique(),
+            }
+            | {
+                figure: " / ".join(show(figure, value) for value in mean[figure])
+                for figure in ("precision", "recall", "terms")
             }
         )
     return lines
 
 
-def ranges(scores: pd.DataFrame) -> list[dict]:
-    """The lowest and highest mean of a case, which is how the paper sums its results up."""
-    means = case_means(scores[scores.method != "reference"])
-    return [
-        {"method": method}
-        | {
-            f: f"{show(f, part[f].min())} to {show(f, part[f].max())}"
-            for f in ("coverage", "precision", "over-fitted", "seconds")
-        }
-        for method, part in means.groupby("method", sort=False)
-    ]
+def verdict(gains: pd.Series) -> str:
+    """The mean gain with its p over the data sets, then the verdicts of each one's rows."""
+    by_data = gains.groupby("data")
+    tests = [wilcoxon(of_data) for _, of_data in by_data]
+    count = Counter(lead if p < ALPHA else 0 for lead, p in tests)
+    _, p = wilcoxon(by_data.mean())
+    return f"{by_data.mean().mean():+.3f} (p = {p:.2g}); {count[1]} / {count[0]} / {count[-1]}"
 
 
-def side_by_side(scores: pd.DataFrame, methods: list[str]) -> list[dict]:
-    """A line a case, on the rows of the last of `methods`; each cell lists them in order."""
+def wilcoxon_tests(scores: pd.DataFrame) -> list[dict]:
+    """The default against each other method, on that method's rows."""
     lines = []
-    for case, part in same_rows(scores, methods[-1]).groupby(CASE):
-        means = case_means(part).set_index("method").loc[methods]
-        lines.append(
-            dict(zip(CASE, case, strict=True), rows=part.row.nunique())
-            | {f: " / ".join(show(f, value) for value in means[f]) for f in FIGURES}
-        )
+    for kind, part in scores.groupby("kind"):
+        for rival in part.method[part.method != "default"].unique():
+            line = {"rows": kind, "default against": rival}
+            for measure in TESTED:
+                both = paired(part[part.method.isin(["default", rival])], measure)
+                line[measure] = verdict(both["default"] - both[rival])
+            lines.append(line)
     return lines
-
-
-def paired(scores: pd.DataFrame, measure: str, methods: list[str]) -> pd.DataFrame:
-    """A column per method, for the rows that all of them finished."""
-    wide = scores.pivot(index=[*CASE, "row"], columns="method", values=measure)
-    return wide.reindex(columns=methods).dropna()
-
-
-def wilcoxon_tests(scores: pd.DataFrame) -> pd.DataFrame:
-    """One test for each case, pair of methods and measure."""
-    pairs = [("beam", "greedy"), *product(("beam", "greedy"), ("surrogate", *PEERS))]
-    tests = []
-    for (case, part), measure, (a, b) in product(scores.groupby(CASE), MEASURES, pairs):
-        both = paired(part, measure, [a, b])
-        if len(both):
-            tests.append((*case, f"{a} v. {b}", measure, len(both), *wilcoxon(both[a], both[b])))
-    return pd.DataFrame(tests, columns=[*CASE, "pair", "measure", "rows", "lead", "p"])
-
-
-def wilcoxon_tally(tests: pd.DataFrame) -> list[dict]:
-    """Cases won / undecided / lost."""
-    tests = tests.assign(verdict=tests.lead * (tests.p < ALPHA))
-    return [
-        {"pair": pair}
-        | {
-            measure: " / ".join(str((verdicts == v).sum()) for v in (1, 0, -1))
-            for measure, verdicts in part.groupby("measure").verdict
-        }
-        for pair, part in tests.groupby("pair")
-    ]
 
 
 def friedman_tests(scores: pd.DataFrame) -> list[dict]:
     """Friedman's test on the rows that every method finished, then the top two, as in the paper."""
     lines = []
-    for (algorithm, part), measure in product(scores.groupby("algorithm"), MEASURES):
-        wide = paired(part, measure, [m for m in part.method.unique() if m != "reference"])
-        if len(wide) < 2:
-            continue
-        ranks = mean_ranks(wide).sort_values(kind="stable")
-        (F, p), (z, top_p) = friedman(wide), post_hoc(wide, *ranks.index[:2])
-        lines.append(
-            {
-                "algorithm": algorithm,
-                "measure": measure,
-                "rows": len(wide),
-                "mean ranks": ", ".join(f"{method} {rank:.2f}" for method, rank in ranks.items()),
-                "F (p)": f"{F:.1f} ({p:.2g})",
-                "top two: z (p)": f"{z:.2f} ({top_p:.2g})",
-            }
-        )
+    for kind, part in scores.groupby("kind"):
+        for measure in TESTED:
+            wide = paired(part, measure)
+            if len(wide) < 2:
+                continue
+            ranks = mean_ranks(wide).sort_values(kind="stable")
+            (F, p), (z, top_p) = friedman(wide), post_hoc(wide, *ranks.index[:2])
+            lines.append(
+                {
+                    "rows": f"{len(wide):,} {kind}",
+                    "measure": measure,
+                    "mean ranks": ", ".join(f"{name} {rank:.2f}" for name, rank in ranks.items()),
+                    "F (p)": f"{F:.1f} ({p:.2g})",
+                    "top two: z (p)": f"{z:.2f} ({top_p:.2g})",
+                }
+            )
     return lines
 
 
@@ -172,27 +118,30 @@ def markdown(lines: list[dict]) -> str:
     if not lines:
         return "No rows were run."
     head = [{"seconds": "time a row"}.get(name, name).capitalize() for name in lines[0]]
-    head = [name.upper() if name.upper() in PEERS else name for name in head]
     rows = [head, ["---"] * len(head), *(line.values() for line in lines)]
     cells = ([str(cell).replace("|", r"\|") for cell in row] for row in rows)
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
-def build(facts: list[dict], scores: pd.DataFrame, tests: pd.DataFrame) -> dict[str, str]:
-    sections = {
-        "models": models(facts),
-        "summary": summary(scores),
-        "ratios": ratios(scores),
-        "ranges": ranges(scores),
-        "greedy-beam": side_by_side(scores, ["greedy", "beam"]),
-        **{f"beam-{peer}": side_by_side(scores, ["beam", peer]) for peer in PEERS},
-        "wilcoxon": wilcoxon_tally(tests),
-        "friedman": friedman_tests(scores),
-    }
-    return {name: markdown(lines) for name, lines in sections.items()}
-
-
-def fill(page: str, run: str, tables: dict[str, str]) -> str:
-    """`page` with each block from `<!-- RUN/TABLE -->` to `<!-- end -->` brought up to date."""
-    block = rf"(<!-- {re.escape(run)}/(\S+) -->\n).*?(<!-- end -->)"
-    return re.sub(block, lambda m: f"{m[1]}\n{tables[m[2]]}\n\n{m[3]}", page, flags=re.DOTALL)
+def report(facts: Sequence[dict], scores: pd.DataFrame) -> str:
+    status = Counter(status for case in facts for status in case["statuses"])
+    parts = [
+        "### All explained rows",
+        "Each figure is the mean of the data sets' means.",
+        markdown(means(scores[scores.method != "Anchors"])),
+        "### The rows that Anchors explained",
+        f"Anchors finished {status['done']} rows, ran out of time on {status['time-out']} "
+        f"and failed on {status['error']}.",
+        markdown(means(same_rows(scores[scores.method != "surrogate"], "Anchors"))),
+        "### Flagged rows in each data set",
+        "A pair of figures is default / greedy.",
+        markdown(data_sets(facts, scores)),
+        "### Are the differences more than chance?",
+        "Each cell gives the default's mean gain, with the p of Wilcoxon's test over the data "
+        "sets.\nIt then counts the data sets that the default won / left undecided / lost, "
+        "by the same test over their rows.",
+        markdown(wilcoxon_tests(scores)),
+        "Friedman's test ranks the methods on each row that all of them explained. Rank 1 is best.",
+        markdown(friedman_tests(scores)),
+    ]
+    return "\n\n".join(parts)

@@ -1,5 +1,6 @@
 """The study in benchmarks/: its statistics, its scorer, and that it resumes."""
 
+import os
 import sys
 from collections import Counter
 
@@ -7,11 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.compose import make_column_transformer
 from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 from adawhips import AdaWHIPS
 from benchmarks.cases import Case, bulk_rows, cached, load
-from benchmarks.study import methods, peer_worker, peers, significance, tables
+from benchmarks.study import anchors, methods, significance, tables
 from benchmarks.study.__main__ import main
 from benchmarks.study.scoring import from_terms, leave_one_out
 from benchmarks.study.selection import tune
@@ -34,6 +39,9 @@ def frame():
 @pytest.fixture
 def case(frame, tmp_path):
     return Case("toy", frame, n_estimators=10, cache=tmp_path)
+
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="the CPU timer is POSIX")
 
 
 def test_friedman_and_post_hoc_by_hand():
@@ -62,10 +70,10 @@ def test_friedman_when_rows_all_agree_or_all_tie():
 
 def test_wilcoxon_by_hand():
     # Of the 32 ways to sign five ranks, two give a negative sum of at most 1. The tie is dropped.
-    a, b = pd.Series([-1, 2, 3, 4, 5, 0]), pd.Series([0] * 6)
-    assert significance.wilcoxon(a, b) == pytest.approx((1, 4 / 32))
-    assert significance.wilcoxon(b, a) == pytest.approx((-1, 4 / 32))
-    assert significance.wilcoxon(a, a) == (0, 1)
+    gains = pd.Series([-1, 2, 3, 4, 5, 0])
+    assert significance.wilcoxon(gains) == pytest.approx((1, 4 / 32))
+    assert significance.wilcoxon(-gains) == pytest.approx((-1, 4 / 32))
+    assert significance.wilcoxon(0 * gains) == (0, 1)
 
 
 def test_leave_one_out_by_hand():
@@ -74,22 +82,33 @@ def test_leave_one_out_by_hand():
         from_terms(0, [(0, "<=", 4), (0, "<=", 3)], X, 0),  # rows 1 to 3, of which two are a
         from_terms(2, [(0, ">", 1), (0, "<=", 2)], X, 0),  # its own row alone
         from_terms(4, [], X, 0),
-        from_terms(5, [(0, "!=", 0), (0, "!=", 1)], X, 0),
+        from_terms(5, [(0, ">", 0), (0, ">", 1)], X, 0),
     ]
     scores = leave_one_out(rules, labels, 3)
     assert scores.coverage.tolist() == [3 / 5, 0, 1, 3 / 5]
     assert scores.precision.tolist() == [2 / 3, 0, 1 / 5, 1 / 3]
+    assert scores.recall.tolist() == [1, 0, 1, 1]
+    assert scores.kind.tolist() == ["other", "flagged", "flagged", "flagged"]
     assert scores.stability.tolist() == [3 / 7, 1 / 4, 2 / 9, 2 / 7]
-    assert scores.terms.tolist() == [1, 2, 0, 2]
+    assert scores.terms.tolist() == [1, 2, 0, 1]
     assert scores["over-fitted"].tolist() == [False, True, False, False]
 
 
-def test_scores_equal_the_packages_own(case):
-    _, scores = methods.evaluate(case, 1000, 0)
-    batch = AdaWHIPS(case.model).fit(case.X_train).explain(case.X_test)
+def test_recall_counts_the_other_rows_of_the_class():
+    X, labels = np.arange(9.0)[:, None], np.array(list("bbabbaaaa"))
+    (line,) = leave_one_out([from_terms(0, [(0, "<=", 2)], X, 0)], labels, 2).itertuples()
+    assert (line.kind, line.precision, line.recall) == ("flagged", 1 / 2, 1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("method", "settings"), [("default", {}), ("greedy", {"search": "greedy"})]
+)
+def test_scores_equal_the_packages_own(case, method, settings):
+    _, scores = methods.evaluate(case, 1000, 1)
+    batch = AdaWHIPS(case.model, **settings).fit(case.X_train).explain(case.X_test)
     figures = batch.evaluate(case.X_test, leave_one_out=True)
-    for measure in tables.MEASURES:
-        ours = scores[scores.method == "greedy"][measure]
+    for measure in ("coverage", "precision", "stability"):
+        ours = scores[scores.method == method][measure]
         np.testing.assert_allclose(ours, getattr(figures, measure))
 
 
@@ -144,96 +163,113 @@ def test_staged_choice_equals_fitting_each_size(case):
     assert accuracies[chosen] == pytest.approx(max(accuracies.values()))
 
 
-def test_peers_get_categories_that_lead_back_to_the_models_columns(case):
-    coded = peers.code(case)
-    assert coded.n_levels == {0: 3, 2: 2}
-    for rows, X in ((coded.train, case.X_train), (coded.test, case.X_test)):
-        np.testing.assert_array_equal(peer_worker.one_hot(rows, coded.source, coded.level), X)
+def test_coded_rows_lead_back_to_the_frame_and_to_the_models_decision(case):
+    coded = anchors.Coded(case.train, case.test)
+    assert {j: len(levels) for j, levels in coded.levels.items()} == {0: 3, 2: 2}
+    assert coded.decode(coded.test).to_numpy().tolist() == case.test.to_numpy().tolist()
+    decided = case.model.classes_[anchors.quick_predict(case, coded)(coded.train)]
+    np.testing.assert_array_equal(decided, case.model.predict(case.X_train))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the CPU timer is POSIX")
-def test_a_peer_that_hangs_or_fails_is_recorded():
-    def hang(x):
+@posix_only
+def test_anchors_finds_the_rule_of_a_pipeline_on_raw_columns(case):
+    pytest.importorskip("anchor.anchor_tabular")
+    encoder = make_column_transformer((OneHotEncoder(), ["pain"]), remainder="passthrough")
+    model = make_pipeline(encoder, DecisionTreeClassifier())
+    model.fit(case.train, np.where(case.train.pain == "mild", "ill", "well"))
+    mild = (case.test.pain == "mild").to_numpy()
+    (rule,) = anchors.rules(model, case.train, case.test, [mild.argmax()])
+    np.testing.assert_array_equal(rule.covers, mild)
+
+
+@posix_only
+def test_a_row_that_hangs_or_fails_is_recorded():
+    def hang(row):
         while True:
             pass
 
-    assert peer_worker.answer(hang, 0, 0.02)["status"] == "time-out"
-    assert "ZeroDivisionError" in peer_worker.answer(lambda x: 1 / x, 0, 9)["error"]
-    assert peer_worker.answer(lambda x: [(0, ">", x)], 1, 9)["terms"] == [(0, ">", 1)]
+    assert anchors.answer(hang, 0, 0.02)["status"] == "time-out"
+    assert "ZeroDivisionError" in anchors.answer(lambda row: 1 / row, 0)["error"]
+    assert anchors.answer(lambda row: [(0, ">", row)], 1)["terms"] == [(0, ">", 1)]
 
 
-def test_peers_take_turns_and_resume(frame, tmp_path):
-    cases, asked = [Case(name, frame, cache=tmp_path) for name in "ab"], []
+def test_the_sample_takes_flagged_and_other_rows_in_turn(case):
+    labels = pd.Series(case.model.predict(case.X_test))
+    is_flagged = labels != labels.mode()[0]
+    assert is_flagged[anchors.sample(case, 3)].tolist() == [True, False] * 3
+    assert sorted(anchors.sample(case, 1000)) == list(range(60))
 
-    def ask(peer, case, row, timeout):
-        asked.append(f"{case.name}{row}")
-        if len(asked) == 4:
-            raise KeyboardInterrupt
-        if case.name == "b" and timeout < 5:
-            return {"status": "time-out", "timeout": timeout, "seconds": timeout}
+
+def test_the_cache_fills_in_turn_resumes_and_keeps_to_its_budget(frame, tmp_path, monkeypatch):
+    cases, asked = [Case(name, frame, n_estimators=3, cache=tmp_path) for name in "ab"], []
+
+    def answer(explain, row):
+        asked.append(row)
         return {"status": "done", "terms": [], "seconds": 1}
 
-    def run(timeout):
-        peers.run(ask, ["LORE"], cases, rows=3, budget=8, timeout=timeout)
-
-    with pytest.raises(KeyboardInterrupt):
-        run(4)
-    run(4)
-    run(4)
-    assert asked == ["a0", "b0", "a1", "b1", "b1", "a2"]  # b has spent its budget
-    run(5)
-    assert asked[6:] == ["b0", "b1", "b2"]
-    assert [answer["status"] for answer in peers.answers("LORE", cases[1])] == ["done"] * 3
+    monkeypatch.setattr(anchors, "explainer", lambda coded, predict: None)
+    monkeypatch.setattr(anchors, "answer", answer)
+    for budget, held in ((3, [2, 1]), (3, [2, 1]), (99, [4, 4])):
+        anchors.fill_cache(cases, 2, budget)
+        assert [len(anchors.answers(case, 2)) for case in cases] == held
+    assert asked == np.repeat(anchors.sample(cases[0], 2), 2).tolist()
 
 
-def test_methods_are_compared_on_the_rows_that_a_peer_finished(case):
-    def ask(peer, case, row, timeout):
-        pain = peers.code(case).test[row, 0]
-        return {"status": ("done", "error")[row % 2], "terms": [(0, "==", pain)], "seconds": 1}
-
-    peers.run(ask, ["Anchors"], [case], rows=3, budget=9, timeout=9)
-    facts, scores = methods.evaluate(case, 10, 0)
-    assert facts["Anchors"] == Counter(done=2, error=1)
+def test_methods_are_compared_on_the_rows_that_anchors_finished(case, monkeypatch):
+    pain = anchors.Coded(case.train, case.test).test[:, 0]
+    answers = {
+        row: {"status": ("done", "error")[row % 2], "terms": [(0, "==", pain[row])], "seconds": 1}
+        for row in (0, 1, 2, 10)  # the last is past the rows that the others explain
+    }
+    monkeypatch.setattr(anchors, "answers", lambda case, n: answers)
+    facts, scores = methods.evaluate(case, 10, 2)
+    assert "finished 2 rows, ran out of time on 0 and failed on 1" in tables.report([facts], scores)
     same = tables.same_rows(scores, "Anchors")
     assert [list(rows) for _, rows in same.groupby("method").row] == [[0, 2]] * 4
     alike = [(case.test.pain == case.test.pain.iloc[row]).sum() - 1 for row in (0, 2)]
     assert same[same.method == "Anchors"].coverage.tolist() == [m / 59 for m in alike]
 
 
-def test_ratios_weigh_cases_equally_on_the_peers_rows():
+def test_tables_keep_flagged_rows_apart_and_weigh_data_sets_equally():
     lines = [
-        ("a", 0, "beam", 0.2),
-        ("a", 1, "beam", 0.4),
-        ("a", 2, "beam", 0.9),  # Anchors did not run this one
-        ("b", 0, "beam", 0.6),
-        ("a", 0, "Anchors", 0.1),
-        ("a", 1, "Anchors", 0.1),
-        ("b", 0, "Anchors", 0.2),
+        *(("a", row, "flagged", "default", 0.5 + row / 100) for row in range(7)),
+        *(("a", row, "flagged", "Anchors", 0.4) for row in range(6)),  # it lacks the last row
+        ("b", 0, "flagged", "default", 0.2),
+        ("b", 0, "flagged", "Anchors", 0.225),
+        ("b", 1, "other", "default", 0.9),
     ]
-    scores = pd.DataFrame(lines, columns=["data", "row", "method", "coverage"])
-    scores = scores.assign(algorithm="SAMME", **dict.fromkeys(tables.FIGURES[1:], scores.coverage))
-    (line,) = tables.ratios(scores)
-    assert (line["coverage"], line["precision"]) == ("3.00x", "+0.300")  # 0.45 against 0.15
+    scores = pd.DataFrame(lines, columns=["data", "row", "kind", "method", "precision"])
+    scores = scores.assign(**dict.fromkeys(tables.FIGURES[1:], scores.precision))
+    assert [(line["rows"], line["precision"]) for line in tables.means(scores)[::2]] == [
+        ("8 flagged", "0.365"),  # the mean of 0.53 and 0.2
+        ("1 other", "0.900"),
+    ]
+    # The gains are 0.125 and -0.025. Six rows that all gain give p = 1 / 32; one cannot decide.
+    (line,) = tables.wilcoxon_tests(scores)
+    assert line["recall"] == "+0.050 (p = 1); 1 / 1 / 0"
 
 
-def test_the_command_writes_its_results_and_refreshes_a_page(frame, tmp_path):
+def test_the_command_prints_its_results_and_refreshes_a_page(frame, tmp_path, capsys):
     frame.to_csv(tmp_path / "toy.csv", index=False)
-    page, other = tmp_path / "page.md", "<!-- full/models -->\nkept\n<!-- end -->\n"
-    page.write_text(f"<!-- 5/models -->\nstale\n<!-- end -->\n{other}")
-    paths = ["--data", str(tmp_path), "--cache", str(tmp_path), "--page", str(page)]
-    main([*paths, "--trees", "5", "--rows", "20"])
-    scores = pd.read_csv(tmp_path / "results" / "5" / "scores.csv")
-    assert Counter(scores.method) == {"greedy": 40, "beam": 40, "surrogate": 40, "reference": 6}
-    text = page.read_text(encoding="utf-8")
-    assert "| SAMME.R | toy | 5 |" in text
-    assert "stale" not in text
-    assert text.endswith(other)
-    assert (tmp_path / "img" / "study-5.png").read_bytes().startswith(b"\x89PNG")
+    page, text = tmp_path / "page.md", "A\n<!-- results -->\n\n{}\n<!-- end of results -->\nB\n"
+    page.write_text(text.format("stale"))
+    paths = ["--data", str(tmp_path), "--cache", str(tmp_path / "cache"), "--page", str(page)]
+    main([*paths, "--trees", "5", "--rows", "20", "--cached-only"])
+    scores = pd.read_csv(tmp_path / "cache" / "scores.csv")
+    assert Counter(scores.method) == {"default": 20, "greedy": 20, "surrogate": 20}
+    printed = capsys.readouterr().out
+    assert "| toy | 5 |" in printed
+    assert page.read_text(encoding="utf-8") == text.format(printed)
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["--rows", "0"], "at least 1"), (["--page", "none.md"], "not a file"), ([], "Found no")],
+    [
+        (["--rows", "0"], "at least 1"),
+        (["--page", "none.md"], "No such file"),
+        (["--page", os.devnull], "needs the lines"),
+        ([], "Found no"),
+    ],
 )
 def test_the_command_refuses_bad_input(arguments, message, tmp_path, capsys):
     with pytest.raises(SystemExit):
