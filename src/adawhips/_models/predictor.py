@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._data.errors import Refusal
 from .._data.schema import NamedRow, Schema, match_columns, originals_in
 from .._data.source import Source
 from .._data.table import Table
@@ -182,23 +183,25 @@ class Predictor:
         try:
             return method(X)
         except (ValueError, TypeError) as error:
-            said = str(error).strip().partition("\n")[0]
-            where = self._find_odd_value(table, rows)
-            raise ValueError(f"The model refuses {source.what}{where}. It says: {said}") from error
+            raise self._refusal(source, table, rows, error) from error
 
-    def _find_odd_value(self, table: Table, rows: NDArray[np.intp] | None) -> str:
+    def _refusal(
+        self, source: Source, table: Table, rows: NDArray[np.intp] | None, error: Exception
+    ) -> Refusal:
+        said = "It says: " + str(error).strip().partition("\n")[0]
         for at, column in enumerate(self.schema.columns):
             values = table.column(at)
             odd = (values < self.inputs.lowest[at]) | (values > self.inputs.highest[at])
             found = np.flatnonzero(odd if column.missing_ok else odd | np.isnan(values))
             if len(found := found if rows is None else np.intersect1d(found, rows)):
                 value = table.value(found[0], at)
-                return (
-                    f": row {found[0]} (counting from 0) has "
+                cause = (
                     f"{'a missing value (NaN)' if value is None else repr(value)} in column "
-                    f"{self.schema.names[at]!r}. Correct or drop such rows"
+                    f"{self.schema.names[at]!r}. Correct or drop such rows. {said}"
                 )
-        return ""
+                wording = "The model refuses {table}: {row} has {cause}"
+                return Refusal(wording, source.what, int(found[0]), cause)
+        return Refusal("The model refuses {table}. {cause}", source.what, cause=said)
 
     def indices(self, labels: Any, what: str) -> Labels:
         """Labels as positions in `classes`."""
