@@ -3,6 +3,7 @@
 from ._results.parts import Status
 from ._storage import pickles as _pickles  # noqa: F401 (it tells pickle how to save our objects)
 from ._version import __version__
+from .auditing import audit
 from .explainer import AdaWHIPS
 from .explanation import Explanation
 from .explanations import Explanations
@@ -19,4 +20,5 @@ __all__ = [
     "Status",
     "Term",
     "__version__",
+    "audit",
 ]

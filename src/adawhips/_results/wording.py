@@ -4,16 +4,54 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+
+from .._ensemble import FLOAT32_MAX, Level
 from .._syntax.printer import COMPARISONS, name_text, term_text, value_text
-from .text import percent, row_value_text
-
-if TYPE_CHECKING:
-    from ..term import Term
-    from .parts import RowValue
+from ..rule import Rule
+from ..term import Term
+from .parts import RowValue
 
 _SIGNS = {"<=": "≤", ">=": "≥"}
+
+
+def percent(share: float) -> str:
+    """One decimal, but never 0.0% or 100.0% for a share that is not exactly that."""
+    text = f"{share:.1%}"
+    if 0 < share < 1:
+        return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
+    return text
+
+
+def row_value_text(term: Term, row: RowValue) -> str:
+    """The row's value as it is shown beside its term."""
+    if row.value is None and row.imputed is not None:
+        return f"missing (imputed {_short(term, row.imputed)})"
+    if row.imputed is not None:  # a marker, such as -999
+        return f"{_short(term, row.value)} (imputed {_short(term, row.imputed)})"
+    return _short(term, row.value)
+
+
+def _short(term: Term, value: Level | None) -> str:
+    """A float32 as its owner knows it, 0.1 for 0.10000000149, unless that crosses the term."""
+    text = value_text(value)
+    if not isinstance(value, float) or not isinstance(term.value, float | None):
+        return text
+    if len(text) > 12 and abs(value) <= FLOAT32_MAX and float(np.float32(value)) == value:
+        short = float(np.format_float_scientific(np.float32(value)))
+        if term.passes_level(short) == term.passes_level(value):
+            return value_text(short)
+    return text
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part:,} of {whole:,} ({percent(part / whole)})" if whole else "no cases"
+
+
+def interval_text(ends: tuple[float, float]) -> str:
+    return f"95% interval {percent(ends[0])} to {percent(ends[1])}"
 
 
 def points(contrast: float) -> str:
@@ -52,6 +90,9 @@ class Wording:
         left, right = name_text(name), value_text(term.value)
         worded = f"{left} {_SIGNS.get(term.op, term.op)} {right}{self._unit(term)}"
         return text.replace(f"{left} {term.op} {right}", worded, 1)
+
+    def rule(self, rule: Rule) -> str:
+        return str(rule)
 
     def value(self, term: Term, row: RowValue, *, imputed: bool = False) -> str:
         """The row's own value, or what an imputer put in its place."""

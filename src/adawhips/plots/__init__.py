@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._data.source import Source, plain
-from .._results.text import percent
-from .._results.wording import Wording, cases, points
+from .._results.wording import Wording, cases, percent, points
 from .._runtime.extras import require
 from ._axis import FeatureAxis
 

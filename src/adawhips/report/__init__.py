@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._results.text import percent
-from .._results.wording import Wording, cases, points
+from .._results import audit_text
+from .._results.audit_data import AuditData, Verdict
+from .._results.wording import Wording, cases, interval_text, percent, points
 from .._runtime.extras import require
 from ..summary import Summary, subgroup_name, summarize
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from ..explanation import Explanation
     from ..explanations import Explanations
 
-__all__ = ["card_html", "cohort_html"]
+__all__ = ["audit_html", "card_html", "cohort_html"]
 
 
 def card_html(
@@ -64,6 +65,27 @@ def cohort_html(
         title=title,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def audit_html(
+    audit: AuditData,
+    *,
+    display_names: Mapping[str, str] | None = None,
+    units: Mapping[str, str] | None = None,
+    title: str | None = None,
+) -> str:
+    """One printable page with every audited rule, then and now. It holds no row."""
+    return (
+        _templates()
+        .get_template("audit.html")
+        .render(
+            audit=audit,
+            words=audit_text,
+            by_verdict={verdict: audit.with_verdict(verdict) for verdict in Verdict},
+            wording=Wording(display_names, units),
+            title=title,
+        )
     )
 
 
@@ -114,4 +136,5 @@ def _templates() -> Any:
     templates.filters.update(
         n="{:,}".format, percent=percent, points=points, cases=cases, subgroup_name=subgroup_name
     )
+    templates.filters["interval"] = interval_text
     return templates

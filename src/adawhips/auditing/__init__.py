@@ -1,0 +1,201 @@
+"""Check stored rules against a model's decisions on new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.source import Source, plain
+from .._models.fingerprints import model_fingerprint
+from .._models.predictor import Predictor
+from .._results import figures
+from .._results.audit_data import AuditData, AuditedClass, AuditedRule, Verdict
+from .._results.audit_text import audit_text
+from .._results.parts import HoldoutFigures
+from .._runtime import checks
+from .._runtime.chunks import n_threads
+from .._runtime.extras import require
+from ..report import audit_html
+from ..term import column_positions
+from .counting import Tally
+from .stored import StoredRules
+from .verdicts import judge
+
+__all__ = ["Audit", "Auditor", "Verdict", "audit"]
+
+CELLS_AT_ONCE = 2**22  # rows times columns that are copied and labelled together
+
+
+def audit(explanations: Any, model: Any, X: Any, y: Any = None, **options: Any) -> Audit:
+    """Whether stored rules still hold for `model` on the rows of X, with true outcomes `y`.
+
+    `explanations` is a batch, an explanation, the JSON text of either, JSON Lines, a table with
+    the columns of `Explanations.to_frame`, or a list of any of those. X should hold all the rows
+    of a period, whatever their decision. The options are those of `Auditor`.
+    """
+    return Auditor(explanations, model, **options).add(X, y).result()
+
+
+class Auditor:
+    """An audit that takes its rows in chunks, and keeps only counts.
+
+    Args:
+        explanations: The stored rules, as for `audit`.
+        model: The model that made them, or another version of it.
+        threshold: The cut-off, as for `AdaWHIPS`. By default, the one stored with the rules.
+        feature_names: The names that the rules use for the model's columns, in its order.
+        class_names: Names for the model's classes. By default, those stored with the rules.
+        n_jobs: The number of threads. None uses all the cores that this process may use.
+    """
+
+    def __init__(
+        self,
+        explanations: Any,
+        model: Any,
+        *,
+        threshold: float | None = None,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[str] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._stored, self._model = StoredRules(explanations), model
+        self._threshold = self._stored.threshold() if threshold is None else threshold
+        self._feature_names, self._class_names = feature_names, class_names
+        self._threads = n_threads(n_jobs)
+        self._tally: Tally | None = None
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that the stored rules speak of."""
+        terms = (term for rule, _ in self._stored.stated for term in rule.terms)
+        return list(dict.fromkeys(term.feature for term in terms))
+
+    def add(self, X: Any, y: Any = None) -> Auditor:
+        """Count the rules on some more rows. Give `y` with every chunk, or with none."""
+        source = Source(X)
+        if y is not None and (np.ndim(y) == 0 or len(y) != source.n_rows):
+            raise checks.fault("y", y, f"one label for each of the {source.n_rows:,} rows of X")
+        if not source.n_rows:
+            return self
+        if self._tally is None:
+            self._read_model(source)
+            self._tally = Tally(list(self._stated), len(self._predictor.classes), y is not None)
+        if self._tally.has_outcomes != (y is not None):
+            raise ValueError("y was given with some rows only; give it with all, or with none.")
+        predictor, positions = self._predictor, self._positions(source, self._tally.terms)
+        outcomes = None if y is None else predictor.indices(y, "y")
+        step = max(CELLS_AT_ONCE // source.n_columns, 1024)
+        for start in range(0, source.n_rows, step):
+            rows = slice(start, start + step)
+            part = source.take(rows)
+            table = predictor.schema.encode(part)
+            labels = predictor.label(part, table, self._threads, check=not self._tally.n_rows)
+            self._tally.add(part, positions, labels, None if outcomes is None else outcomes[rows])
+        return self
+
+    def _read_model(self, source: Source) -> None:
+        self._predictor = Predictor.of(self._model, source, self._feature_names)
+        self._fingerprint = model_fingerprint(self._predictor.reading.ensemble)
+        classes = self._predictor.classes.tolist()
+        self._stated = self._stored.by_class(classes)
+        stored_names = [self._stored.class_names.get(label, str(label)) for label in classes]
+        shown = stored_names if self._class_names is None else self._class_names
+        self._names = checks.names("class_names", shown, len(classes))
+
+    def _positions(self, source: Source, terms: Sequence[Any]) -> list[int]:
+        """The column of X that each term reads. The audited model need not read it."""
+        schema = self._predictor.schema
+        if source.names is None:
+            named = schema.keys is not None or self._feature_names is not None
+            by_name = named and set(self.features) <= set(schema.names)
+            return column_positions(terms, source, schema.names if by_name else None)
+        keys = schema.keys or source.names
+        key_of = dict(zip(schema.names, keys, strict=False))
+        if self._stored.fingerprints == [self._fingerprint]:
+            # The rules may have been made under `feature_names`, but they know their columns.
+            renamed = (t for t in terms if t.position is not None and t.feature not in source.names)
+            key_of |= {term.feature: keys[term.position] for term in renamed}
+        return source.positions([key_of.get(term.feature, term.feature) for term in terms])
+
+    def result(self) -> Audit:
+        """The audit of all the rows so far."""
+        if (tally := self._tally) is None:
+            raise ValueError("X has no rows; expected the new rows to check the rules on.")
+        labels = [*map(plain, self._predictor.classes)]
+        p_values, verdicts = judge([*self._stated.values()], tally.n_covered, tally.n_agreeing)
+        rules = []
+        for at, ((rule, label), then) in enumerate(self._stated.items()):
+            now = HoldoutFigures(
+                n_rows=tally.n_rows,
+                n_covered=int(tally.n_covered[at]),
+                n_agreeing=int(tally.n_agreeing[at]),
+                n_classes=len(labels),
+                n_observed=int(tally.n_observed[at]) if tally.has_outcomes else None,
+            )
+            decision = labels[label], self._names[label]
+            rules.append(AuditedRule(rule, *decision, then, now, float(p_values[at]), verdicts[at]))
+        classes = [
+            AuditedClass(
+                prediction,
+                self._names[label],
+                int(tally.class_rows[label]),
+                int(tally.class_uncovered[label]),
+                int(tally.class_observed[label]) if tally.has_outcomes else None,
+            )
+            for label, prediction in enumerate(labels)
+        ]
+        return Audit(
+            tuple(rules),
+            tuple(classes),
+            tally.n_rows,
+            tally.n_uncovered,
+            self._threshold,
+            self._fingerprint,
+            tuple(self._stored.fingerprints),
+        )
+
+
+class Audit(AuditData):
+    """Each stored rule's figures then and now, and whether it holds or has slipped."""
+
+    def __str__(self) -> str:
+        return audit_text(self)
+
+    __repr__ = __str__
+
+    def to_columns(self) -> dict[str, NDArray[Any]]:
+        """The columns of `to_frame`, as arrays. A figure that rests on no rows is NaN."""
+        rules = self.rules
+        now, then = [audited.now for audited in rules], [audited.then for audited in rules]
+        n_covered = np.array([counts.n_covered for counts in now])
+        n_agreeing = np.array([counts.n_agreeing for counts in now])
+        low, high = figures.interval(n_agreeing, n_covered)
+        return {
+            "rule": np.array([str(audited.rule) for audited in rules], dtype=object),
+            "prediction": np.array([audited.prediction for audited in rules]),
+            "verdict": np.array([audited.verdict.value for audited in rules], dtype=object),
+            "n_covered": n_covered,
+            "n_agreeing": n_agreeing,
+            "precision": np.where(n_covered, figures.precision(n_agreeing, n_covered), np.nan),
+            "precision_low": low,
+            "precision_high": high,
+            "coverage": n_covered / self.n_rows,
+            "outcome_rate": np.array([counts.outcome_rate for counts in now], dtype=float),
+            "then_basis": np.array([stated.basis for stated in then], dtype=object),
+            "then_n_covered": np.array([stated.n_covered for stated in then]),
+            "then_precision": np.array([stated.precision for stated in then], dtype=float),
+            "then_coverage": np.array([stated.coverage for stated in then]),
+            "then_outcome_rate": np.array([stated.outcome_rate for stated in then], dtype=float),
+            "p_value": np.array([audited.p_value for audited in rules]),
+        }
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each distinct rule and prediction."""
+        return require("pandas", "frames").DataFrame(self.to_columns())
+
+    def to_html(self, **options: Any) -> str:
+        """One self-contained page. Takes the options of `adawhips.report.audit_html`."""
+        return audit_html(self, **options)
