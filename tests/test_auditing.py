@@ -197,3 +197,15 @@ def test_mistakes_in_the_rows_are_named():
         audit(batch, model, X, y[1:])
     with pytest.raises(ValueError, match="give it with all, or with none"):
         Auditor(batch, model).add(X, y).add(X)
+
+
+def test_a_stored_threshold_is_honoured():
+    (X, y), new = TRAIN, NEW[0]
+    model = forest(X, y == 2)
+    batch = AdaWHIPS(model, threshold=0.2).fit(X).explain(new[:20])
+    risk = model.predict_proba(new)[:, 1]
+    for result, cut in [
+        (audit(batch.to_json(), model, new), 0.2),
+        (audit(batch, model, new, threshold=0.7), 0.7),
+    ]:
+        assert (result.classes[1].n_rows, result.same_model) == ((risk >= cut).sum(), True)

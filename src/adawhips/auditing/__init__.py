@@ -62,7 +62,11 @@ class Auditor:
         n_jobs: int | None = None,
     ) -> None:
         self._stored, self._model = StoredRules(explanations), model
-        self._threshold = self._stored.threshold() if threshold is None else threshold
+        self._threshold = (
+            self._stored.threshold()
+            if threshold is None
+            else checks.fraction("threshold", threshold)
+        )
         self._feature_names, self._class_names = feature_names, class_names
         self._threads = n_threads(n_jobs)
         self._tally: Tally | None = None
@@ -97,8 +101,8 @@ class Auditor:
         return self
 
     def _read_model(self, source: Source) -> None:
-        self._predictor = Predictor.of(self._model, source, self._feature_names)
-        self._fingerprint = model_fingerprint(self._predictor.reading.ensemble)
+        self._predictor = Predictor.of(self._model, source, self._feature_names, self._threshold)
+        self._fingerprint = model_fingerprint(self._predictor.reading.own_ensemble)
         classes = self._predictor.classes.tolist()
         self._stated = self._stored.by_class(classes)
         stored_names = [self._stored.class_names.get(label, str(label)) for label in classes]

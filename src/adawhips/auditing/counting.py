@@ -67,7 +67,7 @@ class Tally:
             outside = ~bitsets.unpack(np.bitwise_or.reduce(own), n_rows)
             self.class_uncovered[label] += np.count_nonzero(outside & (labels == label))
             uncovered &= outside
-        self.n_uncovered += np.count_nonzero(uncovered)
+        self.n_uncovered += int(np.count_nonzero(uncovered))
 
 
 def _term_masks(terms: Sequence[Term], positions: Sequence[int], source: Source) -> bitsets.Bits:

@@ -165,7 +165,7 @@ def _number(row: Mapping[str, Any], name: str, most: float) -> float | None:
     if (value := plain(row.get(name))) in (None, ""):
         return None
     try:
-        if 0 <= (number := float(value)) <= most:  # type: ignore[arg-type]
+        if 0 <= (number := float(value)) <= most:
             return number
     except (ValueError, OverflowError):
         pass
