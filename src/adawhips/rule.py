@@ -58,13 +58,14 @@ class Rule:
             covered &= term.mask(source, position)
         return covered
 
-    def to_sql(self, *, table: str | None = None) -> str:
-        """A WHERE condition for SQLite or DuckDB that selects what `covers` does. Never NULL.
+    def to_sql(self, *, table: str | None = None, dialect: str | None = None) -> str:
+        """A WHERE condition that selects what `covers` does. Never NULL.
 
         `table` qualifies each column. SQLite then refuses a column that the table lacks, where it
-        would otherwise read the quoted name as a piece of text.
+        would otherwise read the quoted name as a piece of text. SQLite, DuckDB and PostgreSQL all
+        run the result; a `dialect` of "sqlite", "duckdb" or "postgresql" gives shorter SQL for one.
         """
-        return rule_sql(self.terms, table)
+        return rule_sql(self.terms, table, dialect)
 
     def to_dict(self) -> dict[str, Any]:
         """JSON-ready terms, with the rule's text for readers."""
