@@ -5,6 +5,7 @@ import copy
 import gc
 import multiprocessing
 import os
+import reprlib
 import subprocess
 import sys
 import textwrap
@@ -24,6 +25,7 @@ import adawhips
 from adawhips import AdaWHIPS, Explanation, Explanations, Rule, Term, _core, algorithms
 
 X, y = data(200, 3)
+MODEL = boosted(X, y, n_estimators=8)
 watches_memory = pytest.mark.skipif(
     sys.platform != "linux" or "libasan" in os.environ.get("LD_PRELOAD", ""),
     reason="needs /proc and the ordinary allocator",
@@ -32,8 +34,9 @@ watches_memory = pytest.mark.skipif(
 
 @pytest.fixture(scope="module")
 def explainer():
-    model = boosted(X, y, n_estimators=8)
-    explainer = AdaWHIPS(model, n_bootstraps=3, class_names=["mild", "moderate", "severe"])
+    explainer = AdaWHIPS(
+        MODEL, search="greedy", n_bootstraps=3, class_names=["mild", "moderate", "severe"]
+    )
     return explainer.fit(X[:150], y[:150], X_holdout=X[150:], y_holdout=y[150:])
 
 
@@ -116,20 +119,19 @@ def resident_and_traced_growth(explainer):
     def call(i):
         x = X[i % len(X)]
         if i % 100 == 0:  # a new engine, whose scratch is C's own memory
-            copy.deepcopy(explainer._fitted).explain(*encoded, 2, False)
+            copy.deepcopy(explainer).explain(X)
         elif i % 10 == 0:
             explainer.explain(X[:8]).rule_texts()
             with contextlib.suppress(ValueError):
                 explainer.explain_instance(x[1:])
         explainer.explain_instance(x)
 
-    source = adawhips._source.Source(X)
-    encoded = source, explainer._fitted.predictor.schema.encode(source)
     resident = growth(call, 10_000, resident_bytes)
     tracemalloc.start()
     return resident, growth(call, 2_000, lambda: tracemalloc.get_traced_memory()[0])
 
 
+@pytest.mark.slow
 @watches_memory
 def test_ten_thousand_calls_leak_nothing(explainer):
     # In a new process, since the heap and threads that other tests leave count in both figures.
@@ -173,6 +175,7 @@ def run_short_of_memory(code):
     )
 
 
+@pytest.mark.slow
 @watches_memory
 def test_a_shortage_is_a_memory_error_and_loses_nothing():
     refusal, *failures = run_short_of_memory("""
@@ -196,6 +199,7 @@ def test_a_shortage_is_a_memory_error_and_loses_nothing():
     assert "No memory is left for the rules" in failures[-1]
 
 
+@pytest.mark.slow
 @watches_memory
 def test_no_room_for_a_thread_does_not_end_the_process():
     assert "True" in run_short_of_memory("""
@@ -226,54 +230,187 @@ ODD = [
     *(Rule(()), "x0 > 1 AND x0 <= 0", "x0 is missing", "x0 in ('a')", "other > 1"),
 ]
 OPTIONS = [name for name in vars(AdaWHIPS(None)) if name not in ("model", "_state")]
-# Each is called with a fitted explainer, a batch of three rows and the odd value.
+
+
+def as_numbers(table):
+    """What a table that was accepted must have been taken for."""
+    if sparse.issparse(table):
+        table = table.toarray()
+    if np.ma.isMaskedArray(table):
+        table = table.filled(np.nan)
+    cells = np.atleast_2d(np.asarray(table))
+    assert cells.dtype.kind in "biufOUS", f"{cells.dtype} is no kind of number"
+    if cells.dtype == object:  # scikit-learn lets None through where it refuses NaN
+        return np.where(pd.isna(cells), None, cells)
+    return cells.astype(float)
+
+
+def decisions(rows):
+    return MODEL.predict(rows) if len(rows) else np.zeros(0, int)
+
+
+def explains(batch, rows, reference=X):
+    """The decisions are the model's, and the rules and counts are true."""
+    assert [one.prediction for one in batch] == decisions(rows).tolist()
+    for one, row in zip(batch, rows, strict=True):
+        assert one.rule.covers(row[None])[0]
+        counts(one, one.reference, reference)
+
+
+def counts(one, figures, rows):
+    covered = decisions(rows)[one.rule.covers(rows)]
+    assert figures.n_covered == len(covered)
+    assert figures.n_agreeing == (covered == one.prediction).sum()
+
+
+def evaluates(result, batch, rows):
+    assert result.n_covered.tolist() == [one.rule.covers(rows).sum() for one in batch]
+
+
+def holds(claim):
+    assert claim
+
+
+def never(result, odd, batch):
+    raise AssertionError(f"it gave {result!r}")
+
+
+def is_whole(odd):
+    return type(odd) is int
+
+
+def refitted(*arguments, **options):
+    return AdaWHIPS(MODEL).fit(*arguments, **options).explain(X[:3])
+
+
+# Each has a call, given a fitted explainer, a batch of three rows and the odd value, and a check
+# of what that call returns, given the odd value and the batch.
 ENTRY_POINTS = {
-    "model": lambda e, b, odd: AdaWHIPS(odd).fit(X),
-    "fit": lambda e, b, odd: AdaWHIPS(e.model).fit(odd).explain(X[:3])[0],
-    "y": lambda e, b, odd: AdaWHIPS(e.model).fit(X[:3], odd),
-    "holdout": lambda e, b, odd: AdaWHIPS(e.model).fit(X, X_holdout=odd).explain(X[:3])[0],
+    "model": (lambda e, b, odd: AdaWHIPS(odd).fit(X), never),
+    "fit": (
+        lambda e, b, odd: refitted(odd),
+        lambda got, odd, b: explains(got, X[:3], as_numbers(odd)),
+    ),
+    "y": (lambda e, b, odd: refitted(X[:3], odd), lambda got, odd, b: holds(odd is None)),
+    "holdout": (
+        lambda e, b, odd: refitted(X, X_holdout=odd)[0],
+        lambda got, odd, b: odd is None or counts(got, got.holdout, as_numbers(odd)),
+    ),
     **{
-        name: lambda e, b, odd, name=name: AdaWHIPS(e.model, **{name: odd}).fit(X).explain(X[:3])[0]
+        name: (
+            lambda e, b, odd, name=name: AdaWHIPS(MODEL, **{name: odd}).fit(X).explain(X[:3]),
+            lambda got, odd, b: explains(got, X[:3]),
+        )
         for name in OPTIONS
     },
-    "explain": lambda e, b, odd: e.explain(odd).to_json(),
-    "explain_instance": lambda e, b, odd: str(e.explain_instance(odd)),
-    "examples": lambda e, b, odd: e.examples(odd),
-    "examples n": lambda e, b, odd: e.examples(X[0], odd),
-    "score_rule": lambda e, b, odd: str(e.score_rule(odd, 0)),
-    "score_rule prediction": lambda e, b, odd: e.score_rule("x0 > 0", odd),
-    "subscript": lambda e, b, odd: str(b[odd]),
-    "evaluate": lambda e, b, odd: b.evaluate(odd),
-    "leave one out": lambda e, b, odd: b.evaluate(odd, leave_one_out=True),
-    "summary": lambda e, b, odd: str(b.summary(odd)),
-    "concat": lambda e, b, odd: Explanations.concat([b, odd]),
-    "batch from_json": lambda e, b, odd: Explanations.from_json(odd),
-    "from_json": lambda e, b, odd: Explanation.from_json(odd),
-    "from_dict": lambda e, b, odd: Explanation.from_dict(odd),
-    "parse": lambda e, b, odd: Rule.parse(odd),
-    "covers": lambda e, b, odd: b[0].rule.covers(odd),
-    "term": lambda e, b, odd: Term("x0", ">", odd).covers(X),
-    "holds": lambda e, b, odd: Term("x0", ">", 0.0).holds(odd),
-    "SAMME.R fit": lambda e, b, odd: adawhips.SAMMERClassifier(n_estimators=2).fit(X[:3], odd),
-    "extract_paths": lambda e, b, odd: algorithms.extract_paths(e, odd),
-    "redistribute_weights": lambda e, b, odd: algorithms.redistribute_weights(e, odd),
-    "merge_rule": lambda e, b, odd: algorithms.merge_rule(e, odd),
-    "prune_rule": lambda e, b, odd: algorithms.prune_rule(e, odd, 0),
-    "counterfactuals": lambda e, b, odd: algorithms.counterfactuals(e, odd, 0),
+    "explain": (
+        lambda e, b, odd: e.explain(odd).to_json(),
+        lambda got, odd, b: explains(
+            Explanations.from_json(got), as_numbers(odd).reshape(-1, 6), X[:150]
+        ),
+    ),
+    "explain_instance": (
+        lambda e, b, odd: e.explain_instance(odd),
+        lambda got, odd, b: explains([got], as_numbers(odd), X[:150]),
+    ),
+    "examples": (
+        lambda e, b, odd: e.examples(odd),
+        lambda got, odd, b: explains([got.explanation], as_numbers(odd), X[:150]),
+    ),
+    "examples n": (
+        lambda e, b, odd: e.examples(X[0], odd),
+        lambda got, odd, b: holds(is_whole(odd) and len(got.agreeing) <= odd),
+    ),
+    "score_rule": (
+        lambda e, b, odd: e.score_rule(odd, 0),
+        lambda got, odd, b: counts(got, got.reference, X[:150]),
+    ),
+    "score_rule prediction": (
+        lambda e, b, odd: e.score_rule("x0 > 0", odd),
+        lambda got, odd, b: holds(got.prediction == odd),
+    ),
+    "subscript": (
+        lambda e, b, odd: b[odd],
+        lambda got, odd, b: holds(
+            np.array_equal(got.index, np.arange(3)[1 if odd is True else odd])
+        ),
+    ),
+    "evaluate": (
+        lambda e, b, odd: b.evaluate(odd),
+        lambda got, odd, b: evaluates(got, b, as_numbers(odd).reshape(-1, 6)),
+    ),
+    "leave one out": (
+        lambda e, b, odd: b.evaluate(odd, leave_one_out=True),
+        lambda got, odd, b: np.testing.assert_allclose(as_numbers(odd).astype(float), X[:3]),
+    ),
+    "summary": (
+        lambda e, b, odd: str(b.summary(odd)),
+        lambda got, odd, b: holds(odd is None or len(odd) == 3),
+    ),
+    "concat": (lambda e, b, odd: Explanations.concat([b, odd]), never),
+    "batch from_json": (lambda e, b, odd: Explanations.from_json(odd), never),
+    "from_json": (lambda e, b, odd: Explanation.from_json(odd), never),
+    "from_dict": (lambda e, b, odd: Explanation.from_dict(odd), never),
+    "parse": (
+        lambda e, b, odd: Rule.parse(odd),
+        lambda got, odd, b: holds(isinstance(odd, str) and Rule.parse(str(got)) == got),
+    ),
+    "covers": (
+        lambda e, b, odd: Rule.parse("x0 > 0").covers(odd),
+        lambda got, odd, b: holds(
+            got.tolist() == [x[0] > 0 for x in as_numbers(odd).astype(float)]
+        ),
+    ),
+    "term": (
+        lambda e, b, odd: Term("x0", ">", odd).covers(X),
+        lambda got, odd, b: holds(got.tolist() == (X[:, 0] > float(odd)).tolist()),
+    ),
+    "holds": (
+        lambda e, b, odd: Term("x0", ">", 0.0).holds(odd),
+        lambda got, odd, b: holds(got == (as_numbers(odd).astype(float).item() > 0)),
+    ),
+    "SAMME.R fit": (
+        lambda e, b, odd: adawhips.SAMMERClassifier(n_estimators=2).fit(X[:3], odd),
+        never,
+    ),
+    "extract_paths": (
+        lambda e, b, odd: algorithms.extract_paths(e, odd),
+        lambda got, odd, b: holds([got.prediction] == decisions(as_numbers(odd)).tolist()),
+    ),
+    "redistribute_weights": (lambda e, b, odd: algorithms.redistribute_weights(e, odd), never),
+    "merge_rule": (
+        lambda e, b, odd: algorithms.merge_rule(e, odd),
+        lambda got, odd, b: holds(isinstance(odd, list) and not odd and not got.terms),
+    ),
+    "prune_rule": (
+        lambda e, b, odd: algorithms.prune_rule(e, odd, 0),
+        lambda got, odd, b: holds(set(got.terms) <= set(Rule.parse(str(odd)).terms)),
+    ),
+    "counterfactuals": (
+        lambda e, b, odd: algorithms.counterfactuals(e, odd, 0),
+        lambda got, odd, b: holds(len(got) == len(Rule.parse(str(odd)).terms)),
+    ),
 }
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ENTRY_POINTS)
-def test_odd_input_works_or_raises_and_changes_nothing(explainer, name):
-    batch, refusals = explainer.explain(X[:3]), 0
+def test_odd_input_is_refused_or_gives_a_true_result_and_changes_nothing(explainer, name):
+    (call, check), batch, faults = ENTRY_POINTS[name], explainer.explain(X[:3]), []
+    if name in ("score_rule prediction", "concat", "redistribute_weights", "merge_rule"):
+        pytest.xfail("These do not check their argument yet.")
     expected = list(batch)
+    refusals = (ValueError, TypeError, *[IndexError] * (name == "subscript"))
     for odd in ODD:
         try:
-            ENTRY_POINTS[name](explainer, batch, odd)
-        except (ValueError, TypeError, IndexError, AttributeError, NotImplementedError):
-            refusals += 1
-    assert refusals
+            try:
+                result = call(explainer, batch, odd)
+            except refusals:
+                continue
+            check(result, odd, batch)
+        except Exception as error:
+            faults.append(f"{reprlib.repr(odd)}: {error!r:.200}")
+    assert not faults, "\n".join(faults[:5])
     assert list(explainer.explain(X[:3])) == list(batch) == expected
 
 
@@ -285,12 +422,14 @@ def test_a_sparse_index_out_of_range_is_refused(explainer, name, kind):
     matrix = kind(X[:1])
     matrix.indices[0] = 2**30  # SciPy's own conversions crash on this
     with pytest.raises(ValueError, match="ind"):
-        ENTRY_POINTS[name](explainer, explainer.explain(X[:3]), matrix)
+        ENTRY_POINTS[name][0](explainer, explainer.explain(X[:3]), matrix)
 
 
 def test_edited_steps_stay_in_bounds():
     """Paths and ranked terms are the user's to filter, repeat and mix between the steps."""
-    explainer = AdaWHIPS(boosted(X, y, depth=6, n_estimators=20), top_fraction=1).fit(X[:30])
+    explainer = AdaWHIPS(
+        boosted(X, y, depth=6, n_estimators=20), search="greedy", top_fraction=1
+    ).fit(X[:30])
     found = [algorithms.extract_paths(explainer, x) for x in X[:12]]
     expected = list(explainer.explain(X))
     for paths in found:
