@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from report_cases import measurements
+from report_cases import measurements, patients
 from sklearn.ensemble import RandomForestClassifier
 
 from adawhips import AdaWHIPS, Explanations, Rule, audit
@@ -93,6 +93,19 @@ def test_chunks_add_up(monkeypatch):
         auditor.add(X.iloc[rows], y[rows])
     assert str(auditor.result()) == str(expected)
     pd.testing.assert_frame_equal(auditor.result().to_frame(), expected.to_frame())
+
+
+def test_every_kind_of_term_covers_what_the_rule_covers():
+    X = patients().assign(age=lambda X: X.age.round())
+    X.loc[:1, "bmi"] = np.inf, -np.inf
+    texts = [
+        *(f"age {op} 65" for op in ("<", "<=", ">", ">=")),
+        *(f"bmi {op} 28{tail}" for op in ("<=", ">") for tail in ("", " or missing")),
+        *("bmi is missing", "lab <= 4 except -999", "ward in {ER, ICU}", "ward != ER or missing"),
+    ]
+    model = forest(X[["smoker"]], X.smoker)
+    found = audit([row(f"({text})") for text in texts], model, X).to_frame()
+    assert list(found.n_covered) == [Rule.parse(f"({text})").covers(X).sum() for text in texts]
 
 
 def test_the_p_value_is_fishers():

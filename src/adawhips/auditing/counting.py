@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .. import _core
 from .._data import bitsets
 from .._data.source import Source
 from .._models.predictor import Labels
@@ -48,7 +51,7 @@ class Tally:
         n_rows, classes = len(labels), range(len(self.class_rows))
         lists, rules = (masks, self._offsets, self._term_ids), np.arange(len(self._labels))
 
-        def count_own_class(of_row: Labels) -> np.ndarray:
+        def count_own_class(of_row: Labels) -> NDArray[np.int64]:
             within = np.array([bitsets.pack(of_row == label) for label in classes])
             return bitsets.count_rules(*lists, rules, within, self._labels)
 
@@ -73,16 +76,35 @@ class Tally:
 def _term_masks(terms: Sequence[Term], positions: Sequence[int], source: Source) -> bitsets.Bits:
     """The rows that pass each term, as `Rule.covers` has it, with each column read once."""
     masks = bitsets.zeros(len(terms), bitsets.n_words(source.n_rows))
-    columns = _LastColumn(source)
-    for at in np.argsort(positions):
-        bitsets.pack(terms[at].mask(columns, positions[at]), masks[at])
+    bounds, columns = defaultdict(list), _RememberingSource(source)
+    for at in sorted(range(len(terms)), key=positions.__getitem__):
+        term = terms[at]
+        if term.op in ("<=", ">") and type(term.value) is float and term.exception is None:
+            bounds[positions[at]].append(at)
+        else:
+            bitsets.pack(term.mask(columns, positions[at]), masks[at])
+    for position, found in bounds.items():
+        values = np.ascontiguousarray(source.numbers(position))
+        masks[found] = _bound_masks([terms[at] for at in found], values)
     return masks
 
 
-class _LastColumn(Source):
-    """A table that remembers the column that was read last."""
+def _bound_masks(terms: Sequence[Term], values: NDArray[np.float64]) -> bitsets.Bits:
+    """The masks of any number of bounds on one column, in one pass over it."""
+    cuts, cut_of_term = np.unique(np.array([term.value for term in terms]), return_inverse=True)
+    at_most = bitsets.zeros(len(cuts), bitsets.n_words(len(values)))
+    bins = _core.bin_column(values, cuts)[0]
+    _core.fill_prefixes(bins, np.arange(len(cuts) + 1, dtype=np.int32), at_most)
+    masks, gaps = at_most[cut_of_term], np.isnan(values)
+    masks[[term.op == ">" for term in terms]] ^= bitsets.pack(~gaps)
+    masks[[term.missing for term in terms]] |= bitsets.pack(gaps)
+    return masks
+
+
+class _RememberingSource(Source):
+    """A table that keeps the column that was read last."""
 
     def __init__(self, source: Source) -> None:
         super().__init__(source.native, source.what)
-        self.numbers = lru_cache(1)(lambda at: np.ascontiguousarray(source.numbers(at)))  # type: ignore[method-assign]
+        self.numbers = lru_cache(1)(source.numbers)  # type: ignore[method-assign]
         self.codes = lru_cache(1)(source.codes)  # type: ignore[method-assign]
