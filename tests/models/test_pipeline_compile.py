@@ -1,6 +1,7 @@
 """A compiled pipeline, walked on raw rows, ends in the leaves that its own transform leads to."""
 
 import pickle
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,8 @@ from sklearn.compose import ColumnTransformer, make_column_selector, make_column
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -41,6 +43,7 @@ from adawhips._data.source import Source
 from adawhips._ensemble import DROPPED
 from adawhips._models.pipeline import chains, fitted_names, read_model
 from adawhips._models.readers import read_trees
+from adawhips._models.refusals import Unreadable
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -204,6 +207,33 @@ def test_text_that_is_only_flagged_as_missing():
     assert columns["ward"] != DROPPED
 
 
+@pytest.mark.parametrize("imputer", [KNNImputer, IterativeImputer])
+def test_imputers_that_look_at_other_columns_leave_only_gaps_to_the_model(imputer):
+    X, y = patients()
+    steps = [pre.StandardScaler(), imputer(add_indicator=True), pre.MinMaxScaler()]
+    codes = pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
+    for rows in (X, X.assign(age=np.nan)):  # an empty column is dropped
+        model, columns = check(pipeline(steps, [codes, imputer()]), rows, y, sure=0.6)
+        assert not columns["ward"].unseen_ok
+        assert columns["dose"].fill is None
+        unusual = walking.unusual(read(model, rows).ensemble, rows)
+        np.testing.assert_array_equal(unusual, rows.dropna(axis=1, how="all").isna().any(axis=1))
+    X = X.fillna({"age": 0, "dose": 0})
+    model, _ = check(pipeline([imputer(missing_values=0)]), X, y, sure=0.6)
+    unusual = walking.unusual(read(model, X).ensemble, X)
+    np.testing.assert_array_equal(unusual, (X[NUMBERS] == 0).any(axis=1))
+
+
+def test_a_scaler_is_undone_once_however_many_columns_it_has():
+    X = np.random.default_rng(0).normal(5, 2, (40, 50))
+    model = clone(make_pipeline(pre.StandardScaler(), MEDIAN, bins(), adaboost(2)))
+    model.fit(X, X[:, 0] > 5)
+    with patch.object(model[0], "inverse_transform", wraps=model[0].inverse_transform) as undo:
+        columns = read(model, X).ensemble.columns
+    assert undo.call_count == 2  # for the fills, and for the edges of the bins
+    np.testing.assert_allclose([column.fill for column in columns], np.median(X, axis=0))
+
+
 def test_an_empty_column_shifts_nothing():
     X, y = patients()
     check(pipeline([FLAGGED, pre.StandardScaler()]), X.assign(age=np.nan), y)
@@ -320,7 +350,7 @@ def test_deep_trees_on_one_hot_bins_stay_small_or_are_refused(monkeypatch):
     model, _ = check(pipeline([FLAGGED, bins()], trees=trees), X, y)
     assert len(read(model, X).ensemble.feature) < 4 * len(read_trees(model[-1]).ensemble.feature)
     monkeypatch.setattr(chains, "MAX_ADDED_NODES", 10)
-    with pytest.raises(ValueError, match="encode='ordinal'"):
+    with pytest.raises(Unreadable, match="one-hot bins"):
         read(model, X)
 
 
@@ -401,7 +431,6 @@ class StandardScaler(pre.StandardScaler):
     [
         (PCA(2), "PCA"),
         (pre.Normalizer(), "Normalizer"),
-        (KNNImputer(), "KNNImputer"),
         (StandardScaler(), "StandardScaler"),
         (pre.FunctionTransformer(np.sin), r"FunctionTransformer\(sin\)"),
         (make_pipeline(pre.MinMaxScaler(), SimpleImputer(missing_values=0)), "SimpleImputer"),
@@ -409,7 +438,7 @@ class StandardScaler(pre.StandardScaler):
 )
 def test_a_step_that_cannot_be_mapped_back_is_named(step, named):
     X, y = patients()
-    with pytest.raises(TypeError, match=rf"(?s){named}.*front\.transform"):
+    with pytest.raises(Unreadable, match=named):
         read(pipeline([MEAN, step], trees=adaboost(2)).fit(X, y), X)
 
 

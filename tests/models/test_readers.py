@@ -12,14 +12,18 @@ import polars as pl
 import pytest
 import walking
 import xgboost as xgb
-from imblearn.ensemble import BalancedRandomForestClassifier, RUSBoostClassifier
+from imblearn.ensemble import (
+    BalancedBaggingClassifier,
+    BalancedRandomForestClassifier,
+    RUSBoostClassifier,
+)
 from scipy import sparse
 from sklearn import ensemble as sk
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from small_models import (
     HAS_SAMME_R,
     QUIET,
@@ -60,7 +64,7 @@ def library_scores(model, X):
         return (model.decision_function(X) * (K - 1) + (K > 2)) * total / K
     if hasattr(model, "decision_function"):
         return model.decision_function(X)
-    sums = model.predict_proba(X) * len(model.estimators_)
+    sums = model.predict_proba(X) * len(getattr(model, "estimators_", [model]))
     return sums[:, 1] - sums[:, 0] if sums.shape[1] == 2 else sums
 
 
@@ -90,12 +94,16 @@ WITHOUT_GAPS = {
     "gradient-zero": sk.GradientBoostingClassifier(init="zero", subsample=0.5, **SMALL),
     "gradient-stopped": sk.GradientBoostingClassifier(n_iter_no_change=1, tol=0.03, random_state=0),
     "extra": sk.ExtraTreesClassifier(max_depth=5, **SMALL),
+    "extra-tree": ExtraTreeClassifier(max_depth=6, random_state=0),
+    "balanced-bagging": BalancedBaggingClassifier(TREE, max_features=3, **SMALL),
     "balanced-forest": BalancedRandomForestClassifier(
         max_depth=4, sampling_strategy="all", replacement=True, bootstrap=False, **SMALL
     ),
 }
 WITH_GAPS = {
     "forest": sk.RandomForestClassifier(min_samples_leaf=3, class_weight="balanced", **SMALL),
+    "tree": DecisionTreeClassifier(max_depth=5, random_state=0),
+    "bagging": sk.BaggingClassifier(TREE, max_features=3, bootstrap_features=True, **SMALL),
     "histogram": histogram(),
     "histogram-stopped": histogram(early_stopping=True, n_iter_no_change=1, tol=0.05),
     "xgboost": xgboost(),
@@ -399,7 +407,8 @@ def test_unfitted(model):
 @pytest.mark.parametrize(
     ("model", "error", "words"),
     [
-        (LogisticRegression(), TypeError, "is a LogisticRegression; expected"),
+        (LogisticRegression(), TypeError, "sklearn.linear_model.LogisticRegression, which has no"),
+        (sk.BaggingClassifier(LogisticRegression(), 1), TypeError, "bags a sklearn.linear_model"),
         (sk.AdaBoostRegressor(n_estimators=2), TypeError, "AdaBoostRegressor, which is a regr"),
         (xgb.XGBRegressor(n_estimators=1), TypeError, "XGBRegressor, which is a regressor"),
         (lgb.LGBMRegressor(n_estimators=1, **QUIET), TypeError, "which is a regressor"),
@@ -430,7 +439,7 @@ def test_more_refusals():
     for booster in (xgb.train({}, xgb.DMatrix(X, y), 1), lgb.train(QUIET, lgb.Dataset(X, y), 1)):
         with pytest.raises(TypeError, match="is a regressor"):
             read_trees(booster)
-    with pytest.raises(TypeError, match="the class AdaBoostClassifier"):
+    with pytest.raises(TypeError, match="AdaBoostClassifier, which is the class itself"):
         read_trees(sk.AdaBoostClassifier)
     with pytest.raises(ValueError, match="two classes or more"):
         read_trees(lightgbm().fit(X, 0 * y))

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from .feature_splits import Flags, Indices, Numbers
 
 _MAGNITUDE = np.int64(2**63 - 1)
-_ROWS = 1024  # about where a table's rows cost as much as one more call of the steps
 
 
 def ranks(values: Numbers) -> NDArray[np.int64]:
@@ -25,15 +24,14 @@ def floats(rank: NDArray[np.int64]) -> Numbers:
 
 
 def last_alike(
-    alike: Callable[[Indices, Numbers], Flags], low: Numbers, high: Numbers, busiest: int
+    alike: Callable[[Indices, Numbers], Flags], low: Numbers, high: Numbers, n_points: int
 ) -> Numbers:
     """For each bracket, the last float that tests as its low end does; its high end does not.
 
-    No bracket may span zero. `alike(brackets, points)` tests a whole round at once, and
-    `busiest` is the most brackets that share a column, and so the rows of one table.
+    No bracket may span zero. `alike(brackets, points)` tests a whole round at once, of
+    `n_points` points in each bracket.
     """
     lo, hi = ranks(low), ranks(high)
-    n_points = int(np.clip(_ROWS // max(busiest, 1), 1, 255))
     while len(at := np.flatnonzero(hi - lo > 1)):
         step = np.maximum((hi[at] - lo[at]) // (n_points + 1), 1)
         points: NDArray[Any] = lo[at, None] + step[:, None] * np.arange(n_points + 2)

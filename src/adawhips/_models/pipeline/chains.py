@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._ensemble import Column, Ensemble
+from ..refusals import Unreadable
 
 MAX_ADDED_NODES = 1_000_000
 _MISSING, _MARKER = 1, 2
@@ -64,10 +65,9 @@ def chained(ensemble: Ensemble, later_cuts: Mapping[int, Sequence[float]]) -> En
             if column >= 0:
                 stack += [(graph[ways[i][0]], ways[i][1], children[-1], i) for i in (1, 0)]
             if len(nodes) > len(feature) + MAX_ADDED_NODES:
-                raise ValueError(
+                raise Unreadable(
                     f"Writing the one-hot bins of KBinsDiscretizer as raw bounds would add over "
-                    f"{MAX_ADDED_NODES:,} nodes to these trees. Fit with encode='ordinal' or with "
-                    "shallower trees, or explain the transformed features."
+                    f"{MAX_ADDED_NODES:,} nodes to these trees."
                 )
     original, cut, odd_left, *_ = map(np.array, zip(*nodes, strict=True))
     return replace(

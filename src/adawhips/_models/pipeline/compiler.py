@@ -12,6 +12,7 @@ from joblib import parallel_config
 from ..._data.source import Source, plain
 from ..._ensemble import DROPPED, Column, ModelTrees
 from ..readers.common import LeftSets
+from ..refusals import Unreadable
 from .categorical import CategoricalSplits
 from .chains import chained
 from .feature_splits import Flags
@@ -47,14 +48,19 @@ def _compile(prober: Prober) -> ModelTrees:
 
     columns = [DROPPED] * len(uses)
     for c in read:
+        # What such an imputer makes of an odd value depends on the rest of the row.
+        alone = not uses[c].filled_from_others
         if c in by_level:
-            ok = c in unseen_ok and c not in categories.partial
+            if uses[c].markers and not alone:
+                raise Unreadable("An imputer fills one level of a category from other columns.")
+            ok = alone and c in unseen_ok and c not in categories.partial
             made = Column(categories.levels[c], unseen_ok=ok)
         else:
             made = numbers.columns[c]
-        if made.marker is not None and c not in marker_ok:
+        if made.marker is not None and not (alone and c in marker_ok):
             made = replace(made, marker=None, doubt=(*made.doubt, (made.marker, made.marker)))
-        columns[c] = replace(made, missing_ok=c in missing_ok, fill=_fill(uses[c].fill, made))
+        fill = _fill(uses[c].fill, made)
+        columns[c] = replace(made, missing_ok=alone and c in missing_ok, fill=fill)
 
     source = prober.source[splits.feature]
     marked = np.array([column.marker is not None for column in columns])[source]

@@ -5,10 +5,12 @@ Only the shape of each map is learnt here. Its values come from probing the step
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,8 @@ from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
 
 from ..._data.source import plain
-from .wrappers import is_a, pipeline_steps, thawed, unfitted
+from ..refusals import Unreadable, class_name, unfitted
+from .wrappers import is_a, pipeline_steps, thawed
 
 Numbers = NDArray[np.float64]
 
@@ -30,17 +33,44 @@ class Shape(Enum):
     ENCODED = auto()  # a function of the level
 
 
+class Inverse(NamedTuple):
+    """Roughly undoes one step, for the feature at `position` in a table of `width` columns."""
+
+    undo: Callable[[Numbers], Any]
+    position: int = 0
+    width: int = 1
+
+
 class Feature(NamedTuple):
     column: int
     shape: Shape = Shape.RAW
-    undo: tuple[Callable[[Numbers], Numbers], ...] = ()  # approximate inverses, last step first
+    inverses: tuple[Inverse, ...] = ()  # last step first
     curved: bool = False  # monotone on paper, but rounding may make it waver
 
-    def raw(self, values: Any) -> Numbers:
-        """Roughly the raw numbers that give `values`."""
-        for undo in self.undo:
-            values = undo(np.asarray(values, dtype=np.float64))
-        return np.asarray(values, dtype=np.float64)
+
+def raw_numbers(features: Sequence[Feature], values: Sequence[Numbers]) -> list[Numbers]:
+    """Roughly the raw numbers that give each feature its values.
+
+    A scaler can only undo all its columns at once, so its features share one table and one call.
+    """
+    found = list(values)
+    for depth in range(max((len(feature.inverses) for feature in features), default=0)):
+        by_step = defaultdict(list)
+        for i, feature in enumerate(features):
+            for undo, position, width in feature.inverses[depth : depth + 1]:
+                by_step[undo, width].append((i, position))
+        for (undo, width), wanted in by_step.items():
+            filled, cells = Counter[int](), {}
+            for i, position in wanted:
+                cells[i] = slice(filled[position], filled[position] + len(found[i])), position
+                filled[position] += len(found[i])
+            table = np.ones((max(*filled.values(), 1), width))
+            for i, at in cells.items():
+                table[at] = found[i]
+            table = np.asarray(undo(table), dtype=np.float64)
+            for i, at in cells.items():
+                found[i] = table[at]
+    return found
 
 
 @dataclass
@@ -56,6 +86,8 @@ class Use:
     markers: list[Any] = field(default_factory=list)  # values that an imputer reads as missing
     anchors: list[Numbers] = field(default_factory=list)  # numbers within every bin
     fill: Any = None
+    # An imputer fills its gaps from other columns, so that only the model can label such rows.
+    filled_from_others: bool = False
 
 
 class Lineage:
@@ -94,7 +126,7 @@ class Lineage:
             return self._side_by_side(step, [(*part, features) for part in step.transformer_list])
         name = "selector" if isinstance(step, SelectorMixin) else type(step).__name__
         if name not in _FOLLOW or not type(step).__module__.startswith("sklearn."):
-            raise _unmappable(f"{type(step).__name__}, which cannot be mapped back")
+            raise Unreadable(f"The step {class_name(step)} cannot be mapped back to raw columns.")
         if name not in ("FunctionTransformer", "Binarizer") and not hasattr(step, "n_features_in_"):
             raise unfitted(step)
         check_width(getattr(step, "n_features_in_", len(features)), len(features), step)
@@ -115,32 +147,29 @@ class Lineage:
         for name, part, features in parts:
             made = self._follow(part, features) if features else []
             if (weight := (step.transformer_weights or {}).get(name)) is not None:
-                made = [self._mapped(f, partial(np.multiply, 1 / (weight or 1))) for f in made]
+                inverse = Inverse(partial(np.multiply, 1 / (weight or 1)))
+                made = [self._mapped(feature, inverse) for feature in made]
             joined += made
         return joined
 
-    def _mapped(
-        self, feature: Feature, undo: Callable[[Numbers], Numbers], curved: bool = False
-    ) -> Feature:
+    def _mapped(self, feature: Feature, inverse: Inverse, curved: bool = False) -> Feature:
         self.dtype_bound = True
         if feature.shape in (Shape.STEPPED, Shape.ENCODED):
             return feature
-        undone = (undo, *feature.undo)
-        return Feature(feature.column, Shape.MONOTONE, undone, curved or feature.curved)
+        inverses = (inverse, *feature.inverses)
+        return Feature(feature.column, Shape.MONOTONE, inverses, curved or feature.curved)
 
     def _scale(self, step: Any, features: list[Feature], curved: bool = False) -> list[Feature]:
-        def undo(i: int, values: Numbers) -> Numbers:
-            return np.asarray(step.inverse_transform(np.outer(values, [1.0] * len(features))))[:, i]
-
-        return [self._mapped(f, partial(undo, i), curved) for i, f in enumerate(features)]
+        undo, width = step.inverse_transform, len(features)
+        return [self._mapped(f, Inverse(undo, i, width), curved) for i, f in enumerate(features)]
 
     def _function(self, step: Any, features: list[Feature]) -> list[Feature]:
         if step.func is None:
             return features
         if step.kw_args or not isinstance(step.func, np.ufunc) or step.func not in _INVERSES:
             name = getattr(step.func, "__name__", type(step.func).__name__)
-            raise _unmappable(f"FunctionTransformer({name}), which is not known to be monotone")
-        return [self._mapped(f, _INVERSES[step.func], curved=True) for f in features]
+            raise Unreadable(f"The step FunctionTransformer({name}) is not known to be monotone.")
+        return [self._mapped(f, Inverse(_INVERSES[step.func]), curved=True) for f in features]
 
     def _select(self, step: Any, features: list[Feature]) -> list[Feature]:
         return [features[i] for i in step.get_support(indices=True)]
@@ -165,25 +194,23 @@ class Lineage:
             step, features, [len(step.encodings_) // len(features)] * len(features)
         )
 
-    def _stepped(self, feature: Feature, edges: Numbers) -> Feature:
+    def _stepped(self, feature: Feature) -> Feature:
         self.dtype_bound = True
         if feature.shape in (Shape.STEPPED, Shape.ENCODED):
             return feature
-        edges = edges[np.isfinite(edges)]
-        # Points beside the edges too, as a quantile map can jump over the middle of a bin.
-        inside = edges[:-1] + np.outer([1e-6, 0.5, 1 - 1e-6], np.diff(edges))
-        if len(edges) > 1:
-            points = np.sort(feature.raw(np.append(edges, inside)))
-            self.uses[feature.column].anchors += [points, (points[1:] + points[:-1]) / 2]
         return Feature(feature.column, Shape.STEPPED)
 
     def _bins(self, step: Any, features: list[Feature]) -> list[Feature]:
+        points = raw_numbers(features, [_within_bins(edges) for edges in step.bin_edges_])
+        for feature, raw in zip(features, map(np.sort, points), strict=True):
+            if feature.shape in (Shape.RAW, Shape.MONOTONE):
+                self.uses[feature.column].anchors += [raw, (raw[1:] + raw[:-1]) / 2]
         widths = np.ones_like(step.n_bins_) if step.encode == "ordinal" else step.n_bins_
-        stepped = map(self._stepped, features, step.bin_edges_)
+        stepped = map(self._stepped, features)
         return [f for f, width in zip(stepped, widths, strict=True) for _ in range(width)]
 
     def _binarize(self, step: Any, features: list[Feature]) -> list[Feature]:
-        return [self._stepped(feature, np.empty(0)) for feature in features]
+        return [*map(self._stepped, features)]
 
     def _mark(self, step: Any, features: list[Feature]) -> None:
         self.dtype_bound = True
@@ -191,8 +218,7 @@ class Lineage:
             return
         for feature in features:
             if feature.shape is Shape.MONOTONE:
-                name = f"{type(step).__name__}(missing_values={step.missing_values!r})"
-                raise _unmappable(f"{name} after arithmetic, so that its marker is not a raw value")
+                raise _marker_is_not_raw(step)
             if feature.shape is Shape.RAW:
                 self.uses[feature.column].markers.append(step.missing_values)
 
@@ -202,22 +228,42 @@ class Lineage:
         if step.error_on_new:
             for feature in flagged:
                 self.uses[feature.column].route.append("flagged")
-        return [self._stepped(feature, np.empty(0)) for feature in flagged]
+        return [*map(self._stepped, flagged)]
 
     def _impute(self, step: Any, features: list[Feature]) -> list[Feature]:
         self._mark(step, features)
-        kept: list[Feature] = []
-        for feature, fill in zip(features, step.statistics_, strict=True):
-            if fill != fill and not step.keep_empty_features:  # a column with no values is dropped
-                continue
-            kept.append(feature)
+        # A column that had no values in training is dropped.
+        fills = zip(features, step.statistics_, strict=True)
+        kept = [(f, fill) for f, fill in fills if fill == fill or step.keep_empty_features]
+        if plain(step.missing_values) is None:
+            self._record_fills(kept)
+        return [feature for feature, _ in kept] + self._indicators(step, features)
+
+    def _record_fills(self, fills: list[tuple[Feature, Any]]) -> None:
+        scaled = {feature: fill for feature, fill in fills if feature.shape is Shape.MONOTONE}
+        raw = raw_numbers(list(scaled), [np.array([fill]) for fill in scaled.values()])
+        rounded = {f: float(f"{value[0]:.12g}") for f, value in zip(scaled, raw, strict=True)}
+        for feature, fill in fills:
             use = self.uses[feature.column]
-            if use.fill is None and plain(step.missing_values) is None:
-                if feature.shape is Shape.RAW:
-                    use.fill = fill
-                elif feature.shape is Shape.MONOTONE:
-                    use.fill = float(f"{feature.raw([fill])[0]:.12g}")
-        return kept + (self._indicate(step.indicator_, features) if step.add_indicator else [])
+            if feature.shape in (Shape.RAW, Shape.MONOTONE) and not use.filled_from_others:
+                use.fill = rounded.get(feature, fill) if use.fill is None else use.fill
+
+    def _impute_from_others(self, step: Any, features: list[Feature]) -> list[Feature]:
+        """Neighbour and iterative imputers, which leave every present value as it is."""
+        self._mark(step, features)
+        if hasattr(step, "initial_imputer_"):
+            has_values = ~np.isnan(step.initial_imputer_.statistics_.astype(np.float64))
+        else:
+            has_values = step._valid_mask
+        for feature in compress(features, has_values):
+            if plain(step.missing_values) is not None and feature.shape is not Shape.RAW:
+                raise _marker_is_not_raw(step)
+            self.uses[feature.column].filled_from_others = True
+        kept = compress(features, has_values | step.keep_empty_features)
+        return [*kept, *self._indicators(step, features)]
+
+    def _indicators(self, imputer: Any, features: list[Feature]) -> list[Feature]:
+        return self._indicate(imputer.indicator_, features) if imputer.add_indicator else []
 
 
 _FOLLOW: dict[str, Callable[[Lineage, Any, list[Feature]], list[Feature]]] = {
@@ -235,6 +281,8 @@ _FOLLOW: dict[str, Callable[[Lineage, Any, list[Feature]], list[Feature]]] = {
     "KBinsDiscretizer": Lineage._bins,
     "Binarizer": Lineage._binarize,
     "SimpleImputer": Lineage._impute,
+    "KNNImputer": Lineage._impute_from_others,
+    "IterativeImputer": Lineage._impute_from_others,
     "MissingIndicator": Lineage._indicate,
     "selector": Lineage._select,
 }
@@ -263,12 +311,14 @@ def check_width(expected: int, found: int, reader: Any) -> None:
         )
 
 
-def _unmappable(step: str) -> TypeError:
-    return TypeError(
-        f"The pipeline has the step {step}; expected steps that turn each raw column into "
-        "features of its own, such as scalers, encoders and imputers. To explain the transformed "
-        "features instead:\n\n"
-        "    front, trees = pipeline[:-1], pipeline[-1]\n"
-        "    explainer = AdaWHIPS(trees).fit(front.transform(X_train))\n"
-        "    explainer.explain(front.transform(X_test))"
+def _within_bins(edges: Numbers) -> Numbers:
+    """Points beside the edges too, as a quantile map can jump over the middle of a bin."""
+    edges = edges[np.isfinite(edges)]
+    return np.append(edges, edges[:-1] + np.outer([1e-6, 0.5, 1 - 1e-6], np.diff(edges)))
+
+
+def _marker_is_not_raw(imputer: Any) -> Unreadable:
+    return Unreadable(
+        f"The step {class_name(imputer)} has missing_values={imputer.missing_values!r}, which it "
+        "looks for in values that an earlier step has changed."
     )

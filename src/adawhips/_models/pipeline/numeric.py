@@ -10,12 +10,14 @@ from numbers import Real
 import numpy as np
 
 from ..._ensemble import FLOAT32_MAX, Column
+from ..refusals import Unreadable
 from .bisection import floats, last_alike, ranks
 from .feature_splits import Flags, Indices, Numbers
 from .lineage import Shape
 from .probe import Prober, groups
 
 _DOMAIN_EDGES = (-1 + 2**-20, 0.0, 1e-30)  # of log1p, sqrt, and log or Box-Cox
+_ROWS = 256  # about where a table's rows cost as much as one more call of the steps
 _NEIGHBOURS = np.array([*range(1, 8), *(2 ** np.arange(3, 13))])
 
 Test = Callable[[Indices, Numbers], Flags]  # of a question's index and its feature's value
@@ -59,10 +61,9 @@ class NumericSplits:
     def _imputer_marker(self, column: int) -> float | None:
         markers = {m for m in self._prober.lineage.uses[column].markers if isinstance(m, Real)}
         if len(markers) > 1:
-            raise ValueError(
+            raise Unreadable(
                 f"The pipeline's imputers read {sorted(markers)} as missing in "
-                f"{self._tables.reference.label(column)}; expected at most one such number. "
-                "Replace them with NaN before the pipeline."
+                f"{self._tables.reference.label(column)}, which is more than one number."
             )
         if not markers:
             return None
@@ -97,10 +98,9 @@ class NumericSplits:
         candidates = {column: self._candidates(column, sign) for column in columns}
         while tried := {c: next(candidates[c], np.nan) for c in columns if c not in limits}:
             if lost := [column for column, limit in tried.items() if np.isnan(limit)]:
-                raise ValueError(
+                raise Unreadable(
                     f"The pipeline does not turn the usual values of "
-                    f"{self._tables.reference.label(lost[0])} into finite numbers; expected steps "
-                    "that are defined on them. Check for a logarithm of zero or of a negative."
+                    f"{self._tables.reference.label(lost[0])} into finite numbers."
                 )
             # The error shows up a logarithm's NaN that a later imputer would hide.
             with np.errstate(invalid="raise"):
@@ -146,8 +146,10 @@ class NumericSplits:
             question = asker[at[bracket]]
             return test(question, self._values(features[question], inside)) == answers[at[bracket]]
 
-        busiest = np.bincount(self._prober.source[features[asker[at]]]).max(initial=0)
-        cuts = last_alike(alike, points[at], points[at + 1], busiest)
+        # The brackets of one column share the rows of a table, and a round is to be one table.
+        busiest = np.bincount(self._prober.source[features[asker[at]]]).max(initial=1)
+        n_points = max(min(_ROWS, self._prober.max_rows) // busiest, 1)
+        cuts = last_alike(alike, points[at], points[at + 1], n_points)
         self._doubt_wavering(alike, features[asker[at]], cuts)
         return answers[np.unique(asker, return_index=True)[1]], asker[at], cuts
 

@@ -57,7 +57,7 @@ class Prober:
         self.source = np.array([feature.column for feature in lineage.features], dtype=np.intp)
         self.splits_of = groups(self.source[self.splits.feature])
         width = reference.n_columns + (0 if sparse.issparse(first) else first.shape[1])
-        self._chunk = max(_CELLS // width, 2)
+        self.max_rows = max(_CELLS // width, 2)
 
     def transform(self, table: Any) -> Any:
         try:
@@ -72,8 +72,8 @@ class Prober:
     def read(self, columns: Values, rows: Indices, features: Indices) -> Numbers:
         """The value of each feature at its row. Shorter columns repeat to fill the table."""
         found = np.empty(len(rows))
-        for start in range(0, rows.max(initial=-1) + 1, self._chunk):
-            span = np.arange(start, min(start + self._chunk, rows.max() + 1))
+        for start in range(0, rows.max(initial=-1) + 1, self.max_rows):
+            span = np.arange(start, min(start + self.max_rows, rows.max() + 1))
             part = {column: values[span % len(values)] for column, values in columns.items()}
             table = self.transform(self.tables.build(part, len(span)))
             if len(at := np.flatnonzero((rows >= start) & (rows <= span[-1]))):

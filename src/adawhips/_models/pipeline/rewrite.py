@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._ensemble import DROPPED, Column, Ensemble
 from ..readers.common import LeftSets
+from ..refusals import Unreadable
 from .feature_splits import FeatureSplits
 
 
@@ -39,9 +40,9 @@ def joined(ensembles: Sequence[Ensemble]) -> Ensemble:
     """The trees of all the folds of a calibrated model, over the levels that any fold knows."""
     columns = tuple(map(_shared_column, zip(*(e.columns for e in ensembles), strict=True)))
     if None in columns or len({tuple(e.classes.tolist()) for e in ensembles}) > 1:
-        raise ValueError(
+        raise Unreadable(
             "The folds of the CalibratedClassifierCV differ in their classes or in how they read "
-            "a column; expected them to agree. Calibrate with ensemble=False, to keep one model."
+            "a column."
         )
     sets = LeftSets()
     left_sets = []

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -112,13 +114,20 @@ class Tables:
     def _pandas(self, columns: Mapping[int, NDArray[Any]], n_rows: int) -> Any:
         pd = nw.dependencies.get_pandas()
         first, made = self.first.native, {}
+        # Plain numbers go in one block a dtype, as pandas is slow to make and read single columns.
+        blocks: dict[Any, dict[int, NDArray[Any]]] = defaultdict(dict)
         for column, dtype in enumerate(first.dtypes.tolist()):
             values = columns.get(column)
+            if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+                if values is None:
+                    values = np.full(n_rows, self._first_row[column], dtype)
+                blocks[values.dtype][column] = values
+                continue
             if values is None:
                 values = first.iloc[:, column].array.repeat(n_rows)
             elif self.number_dtype(column) is not None:
                 # Nullable stays nullable, as its NA can be refused where NaN is not.
-                dtype = values.dtype if isinstance(dtype, np.dtype) else pd.array(values[:0]).dtype
+                dtype = pd.array(values[:0]).dtype
             elif self.dtypes[column] == "category":
                 # Gaps alone would get float categories, which an encoder of text refuses.
                 own = dtype if pd.isna(values).all() else None
@@ -127,7 +136,15 @@ class Tables:
             elif values.dtype.kind == "f":
                 dtype = np.dtype(object)
             made[column] = pd.Series(values, dtype=dtype, copy=False)
-        return pd.DataFrame(made, copy=False).set_axis(first.columns, axis=1)
+        parts = [pd.DataFrame(made, copy=False)] if made else []
+        for dtype, block in blocks.items():
+            matrix = np.array(list(block.values())).T
+            parts.append(pd.DataFrame(matrix, columns=list(block), dtype=dtype, copy=False))
+        return pd.concat(parts, axis=1).sort_index(axis=1).set_axis(first.columns, axis=1)
+
+    @cached_property
+    def _first_row(self) -> NDArray[Any]:
+        return self.first.native.to_numpy(dtype=object)[0]
 
     def as_read(self, column: int, values: NDArray[Any]) -> list[Any]:
         """`values` as plain levels, spelt as they will be when read from the user's rows."""

@@ -6,7 +6,7 @@ import sys
 from inspect import getattr_static
 from typing import Any, NamedTuple
 
-from sklearn.exceptions import NotFittedError
+from ..refusals import unfitted
 
 
 class CutOff(NamedTuple):
@@ -89,9 +89,3 @@ def _fitted(model: Any, attribute: str) -> Any:
     if not hasattr(model, attribute):
         raise unfitted(model)
     return getattr(model, attribute)
-
-
-def unfitted(model: Any) -> NotFittedError:
-    return NotFittedError(
-        f"The {type(model).__name__} is not fitted; expected a fitted model. Call its fit first."
-    )

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from sklearn.exceptions import NotFittedError
+
 from ..._ensemble import ModelTrees
-from . import adaboost, forest, gradient, lgbm, xgb
+from ..refusals import Unreadable, check_classifier, class_name, unfitted
+from . import adaboost, catboost, forest, gradient, lgbm, xgb
 from .inputs import Feed
 
 # By package and class name, so that choosing a reader imports no optional library.
@@ -17,6 +20,10 @@ _READERS: dict[tuple[str, str], Callable[[Any, Feed], ModelTrees]] = {
     ("sklearn", "HistGradientBoostingClassifier"): gradient.read_histogram_boosting,
     ("sklearn", "RandomForestClassifier"): forest.read_forest,
     ("sklearn", "ExtraTreesClassifier"): forest.read_forest,
+    ("sklearn", "DecisionTreeClassifier"): forest.read_tree,
+    ("sklearn", "BaggingClassifier"): forest.read_bagging,
+    ("catboost", "CatBoostClassifier"): catboost.read_classifier,
+    ("catboost", "CatBoost"): catboost.refuse_plain,
     ("xgboost", "XGBClassifier"): xgb.read_classifier,
     ("xgboost", "Booster"): xgb.read_booster,
     ("lightgbm", "LGBMClassifier"): lgbm.read_classifier,
@@ -30,19 +37,11 @@ def read_trees(model: Any, *, sparse: bool = False, rows: Any = None) -> ModelTr
     `rows` are the reference rows as the model is fed them. XGBoost and LightGBM do not always
     record which columns were categorical or what their levels were called; `rows` tell.
     """
-    kinds = type(model).__mro__
-    for kind in kinds:
+    check_classifier(model)
+    for kind in type(model).__mro__:
         if reader := _READERS.get((kind.__module__.partition(".")[0], kind.__name__)):
-            return reader(model, Feed(sparse, rows))
-    found = f"a {type(model).__name__}"
-    if isinstance(model, type):
-        found = f"the class {model.__name__}, not an instance of it"
-    elif any(kind.__name__ == "RegressorMixin" for kind in kinds):
-        found += ", which is a regressor"
-    elif any(kind.__name__.endswith("Ranker") for kind in kinds):
-        found += ", which is a ranker"
-    names = ", ".join(name for _, name in _READERS if name != "Booster")
-    raise TypeError(
-        f"The model is {found}; expected a fitted classifier made of trees. Pass one of {names}, "
-        "or an XGBoost or LightGBM Booster."
-    )
+            try:
+                return reader(model, Feed(sparse, rows))
+            except NotFittedError:
+                raise unfitted(model) from None
+    raise Unreadable(f"The model is a {class_name(model)}, which has no trees that can be read.")
