@@ -40,6 +40,7 @@ from small_models import (
 
 from adawhips._models.readers import read_trees
 from adawhips._models.readers.common import float32_cuts
+from adawhips._models.refusals import Unreadable
 from adawhips.samme_r import SAMMERClassifier
 
 XGBOOST_KEEPS_NAMES = hasattr(xgb.Booster, "get_categories")
@@ -408,16 +409,16 @@ def test_unfitted(model):
     ("model", "error", "words"),
     [
         (LogisticRegression(), TypeError, "sklearn.linear_model.LogisticRegression, which has no"),
-        (sk.BaggingClassifier(LogisticRegression(), 1), TypeError, "bags a sklearn.linear_model"),
+        (sk.BaggingClassifier(LogisticRegression(), 1), Unreadable, "bags a sklearn.linear_model"),
         (sk.AdaBoostRegressor(n_estimators=2), TypeError, "AdaBoostRegressor, which is a regr"),
         (xgb.XGBRegressor(n_estimators=1), TypeError, "XGBRegressor, which is a regressor"),
         (lgb.LGBMRegressor(n_estimators=1, **QUIET), TypeError, "which is a regressor"),
-        (SAMMERClassifier(LogisticRegression(), n_estimators=1), TypeError, "boosts a Logistic"),
-        (sk.AdaBoostClassifier(WITH_GAPS["forest"], n_estimators=1), TypeError, "boosts a Random"),
-        (sk.GradientBoostingClassifier(init=DummyClassifier(), **SMALL), ValueError, "custom init"),
-        (xgboost(booster="gblinear", max_depth=None), ValueError, "gblinear"),
-        (xgboost(multi_strategy="multi_output_tree"), ValueError, "vector leaves"),
-        (lightgbm(linear_tree=True), ValueError, "linear trees"),
+        (SAMMERClassifier(LogisticRegression(), n_estimators=1), Unreadable, "boosts a sklearn"),
+        (sk.AdaBoostClassifier(WITH_GAPS["forest"], n_estimators=1), Unreadable, "boosts a skl"),
+        (sk.GradientBoostingClassifier(init=DummyClassifier(), **SMALL), Unreadable, "custom init"),
+        (xgboost(booster="gblinear", max_depth=None), Unreadable, "gblinear"),
+        (xgboost(multi_strategy="multi_output_tree"), Unreadable, "vector leaves"),
+        (lightgbm(linear_tree=True), Unreadable, "linear trees"),
         (lightgbm(objective=lambda y, raw: (raw - 1, raw * 0 + 1)), ValueError, "custom objective"),
     ],
 )

@@ -18,7 +18,16 @@ _OTHER_KINDS = {
 
 
 class Unreadable(TypeError):
-    """The model cannot be written as trees over the raw columns, so it needs a stand-in."""
+    """The model cannot be written as trees over the raw columns, so it needs a stand-in.
+
+    A reader adds what it did learn: the model's column names, and how to get labels from it.
+    """
+
+    def __init__(
+        self, reason: str, names: tuple[str, ...] | None = None, predict: Any = None
+    ) -> None:
+        super().__init__(reason)
+        self.names, self.predict = names, predict
 
 
 def class_name(model: Any) -> str:

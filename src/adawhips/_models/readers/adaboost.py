@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._ensemble import Column, Ensemble, ModelTrees, Tree
 from ...samme_r import confidences
+from ..refusals import Unreadable, class_name
 from .common import fitted_names, sklearn_nodes
 from .inputs import Feed
 
@@ -46,15 +47,9 @@ def _nodes(model: Any) -> tuple[Tree, list[int]]:
     check_is_fitted(model, "estimators_")
     for estimator in model.estimators_:
         if not isinstance(estimator, DecisionTreeClassifier):
-            raise TypeError(
-                f"The {type(model).__name__} boosts a {type(estimator).__name__}; expected a "
-                "single tree. Fit it with a DecisionTreeClassifier or an ExtraTreeClassifier."
-            )
+            raise Unreadable(f"The model boosts a {class_name(estimator)}, and not a single tree.")
         if estimator.n_classes_ != model.n_classes_:
-            raise ValueError(
-                f"A tree of the {type(model).__name__} knows {estimator.n_classes_} classes; "
-                f"expected all {model.n_classes_}. Fit it with a sampler that keeps every class."
-            )
+            raise Unreadable("One of the model's trees knows only some of its classes.")
     return sklearn_nodes(model.estimators_)
 
 

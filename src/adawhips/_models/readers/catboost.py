@@ -26,20 +26,20 @@ _LEAF: Split = (-1, 0.0, False, -1)
 
 def read_classifier(model: Any, feed: Feed) -> ModelTrees:
     loss = _loss(model)
+    names = _names(model)
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
-        raise Unreadable("The CatBoost model has text or embedding features.")
-    names = fitted_names(model)
+        raise Unreadable("The CatBoost model has text or embedding features.", names)
     source = feed.source(names, len(model.feature_names_))
     levels = {j: _levels(source, j) for j in model.get_cat_feature_indices()}
     saved = _saved(model, levels)
     if saved["features_info"].get("ctrs"):
-        raise Unreadable("The CatBoost model splits on target statistics of its categories.")
+        raise Unreadable("The CatBoost model splits on target statistics.", names)
     scale, bias = model.get_scale_and_bias()
     offset = class_offset(model.classes_, n_scores := len(saved["scale_and_bias"][1]))
     splits = _Splits(saved["features_info"], levels)
     if symmetric := saved.get("oblivious_trees"):
         if sum(2 << len(tree["splits"] or ()) for tree in symmetric) > MAX_NODES:
-            raise Unreadable(f"The CatBoost model's trees have over {MAX_NODES:,} nodes.")
+            raise Unreadable(f"The CatBoost model's trees have over {MAX_NODES:,} nodes.", names)
         trees = [_symmetric_tree(tree, splits, n_scores) for tree in symmetric]
     else:
         trees = [_nested_tree(tree, splits, n_scores) for tree in saved["trees"]]
@@ -69,7 +69,7 @@ def refuse_plain(model: Any, feed: Feed) -> ModelTrees:
     )
 
 
-def fitted_names(model: Any) -> tuple[str, ...] | None:
+def _names(model: Any) -> tuple[str, ...] | None:
     """CatBoost names the columns of an array by their numbers."""
     names = tuple(model.feature_names_ or ())
     return None if names == tuple(map(str, range(len(names)))) else names

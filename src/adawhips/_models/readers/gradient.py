@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._data.source import plain
 from ..._ensemble import Column, Ensemble, ModelTrees, Tree
+from ..refusals import Unreadable
 from .common import LeftSets, class_offset, fitted_names, set_bits, sklearn_nodes
 from .inputs import Feed
 
@@ -17,10 +18,7 @@ from .inputs import Feed
 def read_gradient_boosting(model: Any, feed: Feed) -> ModelTrees:
     check_is_fitted(model, "estimators_")
     if model.init not in (None, "zero"):
-        raise ValueError(
-            f"The {type(model).__name__} has a custom init, {type(model.init).__name__}, whose "
-            "score lies outside the trees; expected init=None or 'zero'. Fit it without."
-        )
+        raise Unreadable("The model has a custom init, whose score lies outside the trees.")
     nodes, sizes = sklearn_nodes(model.estimators_.ravel())
     nodes.values[:] *= model.learning_rate
     start = model._raw_predict_init(np.zeros((1, model.n_features_in_)))

@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from ..._data.source import Source, plain
 from ..._ensemble import Column, Ensemble, ModelTrees, Tree
+from ..refusals import Unreadable
 from .common import LeftSets, class_offset, set_bits
 from .inputs import NUMERIC, Feed, LibraryPredict, declared_categories, holds_codes, whole_numbers
 
@@ -41,7 +42,7 @@ def _read(booster: Any, feed: Feed, predict: LibraryPredict, classes: Any = None
     text, _, settings = booster.model_to_string().partition("\nend of trees\n")
     header, *trees = map(_fields, text.split("\nTree="))
     objective = header.get("objective", "custom")
-    _check_supported(objective.split()[0], trees)
+    _check_objective(objective.split()[0])
     n_scores = int(header["num_tree_per_iteration"])
     classes = np.arange(max(n_scores, 2)) if classes is None else classes
     offset = class_offset(classes, n_scores)
@@ -52,6 +53,9 @@ def _read(booster: Any, feed: Feed, predict: LibraryPredict, classes: Any = None
         names = None
     source = feed.source(names, n_columns)
     categories = _categories(booster.pandas_categorical or [], settings, source)
+    predict = replace(predict, categories=categories, names=names)
+    if any(tree.get("is_linear") == "1" for tree in trees):
+        raise Unreadable("The LightGBM model has linear trees.", names, predict)
     columns = [Column(missing_ok=True, lowest=-np.inf, highest=np.inf)] * n_columns
     # Level i of a categorical column is the number codes[j][i] to LightGBM.
     codes = {j: np.arange(len(found)) for j, found in categories.items()}
@@ -90,7 +94,7 @@ def _read(booster: Any, feed: Feed, predict: LibraryPredict, classes: Any = None
     )
     return ModelTrees(
         ensemble,
-        replace(predict, categories=categories, names=names),
+        predict,
         names,
         # One sigmoid a class can round two high scores, however far apart, to the same 1.0.
         trees_decide=not objective.startswith("multiclassova"),
@@ -107,7 +111,7 @@ def _numbers(tree: dict[str, str], key: str, dtype: type = np.int64) -> NDArray[
     return np.array(tree.get(key, "").split(), dtype=dtype)
 
 
-def _check_supported(objective: str, trees: list[dict[str, str]]) -> None:
+def _check_objective(objective: str) -> None:
     if objective == "custom":
         raise ValueError(
             "The LightGBM model has a custom objective, so it predicts scores and no labels; "
@@ -117,11 +121,6 @@ def _check_supported(objective: str, trees: list[dict[str, str]]) -> None:
         raise TypeError(
             f"The LightGBM model is a {'ranker' if 'rank' in objective else 'regressor'}, with "
             f"objective {objective!r}; expected a classifier. Train it with one of {_CLASSIFIERS}."
-        )
-    if any(tree.get("is_linear") == "1" for tree in trees):
-        raise ValueError(
-            "The LightGBM model has linear trees, whose leaves are formulas; expected constant "
-            "leaves. Train it with linear_tree=False."
         )
 
 

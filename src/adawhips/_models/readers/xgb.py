@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
+from importlib import import_module
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -14,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 from ..._data.source import Source, plain
 from ..._ensemble import Column, Ensemble, ModelTrees, Tree
+from ..refusals import Unreadable
 from .common import LeftSets, class_offset, float32_cuts
 from .inputs import Feed, LibraryPredict, declared_categories, holds_codes, whole_numbers
 
@@ -36,23 +38,29 @@ def read_classifier(model: Any, feed: Feed) -> ModelTrees:
 
 def read_booster(booster: Any, feed: Feed) -> ModelTrees:
     learner = _learner(booster)
-    return _read(learner, feed, LibraryPredict(_Margins(booster), threshold=0.0))
+    margins = _Margins(booster, linear=learner["gradient_booster"]["name"] == "gblinear")
+    return _read(learner, feed, LibraryPredict(margins, threshold=0.0))
 
 
 class _Margins:
-    def __init__(self, booster: Any) -> None:
-        self.booster = booster
+    def __init__(self, booster: Any, linear: bool = False) -> None:
+        self.booster, self.linear = booster, linear
 
     def __call__(self, X: Any) -> NDArray[Any]:
-        return self.booster.inplace_predict(X, predict_type="margin")
+        return self._predict(X, margins=True)
+
+    def _predict(self, X: Any, margins: bool) -> NDArray[Any]:
+        if self.linear:  # which cannot predict in place
+            return self.booster.predict(import_module("xgboost").DMatrix(X), output_margin=margins)
+        return self.booster.inplace_predict(X, predict_type="margin" if margins else "value")
 
     def probabilities(self, X: Any) -> NDArray[Any]:
         margins = self(X)
-        return softmax(margins, axis=1) if margins.ndim == 2 else self.booster.inplace_predict(X)
+        return softmax(margins, axis=1) if margins.ndim == 2 else self._predict(X, margins=False)
 
 
 def _learner(booster: Any, also: str = "") -> dict[str, Any]:
-    """The model's description, once it is known to be a classifier made of plain trees."""
+    """The model's description, once it is known to be a classifier."""
     try:
         trained = booster.num_boosted_rounds() > 0
     except ValueError:  # XGBoostError, from a Booster that has seen no data
@@ -67,8 +75,6 @@ def _learner(booster: Any, also: str = "") -> dict[str, Any]:
             f"with objective {objective!r}; expected a classifier. Train it with a 'binary:' or "
             "'multi:' objective."
         )
-    if learner["gradient_booster"]["name"] == "gblinear":
-        raise ValueError("The XGBoost model is linear (gblinear); expected trees. Use 'gbtree'.")
     if (targets := int(learner["learner_model_param"]["num_target"])) > 1:
         raise ValueError(
             f"The XGBoost model is multi-output, with {targets} targets; expected one. Fit a model "
@@ -87,16 +93,16 @@ def _read(
 ) -> ModelTrees:
     booster, settings = learner["gradient_booster"], learner["learner_model_param"]
     model = booster.get("gbtree", booster)["model"]
-    trees = model["trees"][: model["iteration_indptr"][rounds]]
-    if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in trees):
-        raise ValueError(
-            "The XGBoost model has vector leaves (multi_strategy='multi_output_tree'); expected "
-            "one value a leaf. Train it with multi_strategy='one_output_per_tree'."
-        )
     names = tuple(learner["feature_names"]) or None
     n_columns, n_scores = int(settings["num_feature"]), max(int(settings["num_class"]), 1)
     source = feed.source(names, n_columns)
     categories = _categories(learner, model, source)
+    predict = replace(predict, categories=categories, names=names, any_frame="cats" in model)
+    if booster["name"] == "gblinear":
+        raise Unreadable("The XGBoost model is linear (gblinear).", names, predict)
+    trees = model["trees"][: model["iteration_indptr"][rounds]]
+    if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in trees):
+        raise Unreadable("The XGBoost model has vector leaves.", names, predict)
     markers = [0.0, missing] if feed.sparse else [missing]
     columns = [_numeric_column(missing, feed.sparse)] * n_columns
     # Level i of a categorical column is the number codes[j][i] to XGBoost.
@@ -126,7 +132,6 @@ def _read(
     )
     splits = ensemble.feature >= 0
     ensemble.cut[splits] = _cuts_below(ensemble.cut[splits])
-    predict = replace(predict, categories=categories, names=names, any_frame="cats" in model)
     link = "none" if learner["objective"]["name"] in _NO_PROBABILITIES else "softmax"
     return ModelTrees(ensemble, predict, names, absent_is_missing=True, link=link)
 
