@@ -1,6 +1,6 @@
 """Short IF-THEN rules that explain single predictions of tree ensembles."""
 
-from ._results.parts import Status
+from ._results.status import Status
 from ._storage import pickles as _pickles  # noqa: F401 (it tells pickle how to save our objects)
 from ._version import __version__
 from .auditing import audit

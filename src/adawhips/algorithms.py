@@ -10,18 +10,18 @@ Each takes a fitted explainer, which holds the reference rows and the options::
 
 from __future__ import annotations
 
+import reprlib
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from . import _core
 from ._data.schema import one_row
 from ._data.table import Table
 from ._method import scoring
 from ._method.fitted import Fitted
-from ._method.terms import Ready
 from ._results.parts import Counterfactual
-from ._results.records import Records
 from .explainer import AdaWHIPS
 from .rule import Rule
 from .term import Term
@@ -38,14 +38,11 @@ class _Row:
     def terms(self, explainer: AdaWHIPS, ids: list[int], *, merge: bool) -> tuple[Term, ...]:
         if explainer._fitted is not self.fitted:
             raise ValueError("These paths are from another explainer; call extract_paths again.")
-        ready: list[Ready] = []
-        row = self.table.dense(slice(1))[0].astype(np.float64)
-        name_set = self.fitted.namer.for_table(self.table, ready)
-        found = self.fitted.engine.merge_rule(
-            row, np.array(ids, np.int32), self.label, merge, name_set
+        row, namer = self.table.dense(slice(1))[0].astype(np.float64), self.fitted.namer
+        records = _core.term_records(
+            self.fitted.engine, row, np.array(ids, np.int32), self.label, merge
         )
-        records = Records(found[:0], found, ready)
-        return tuple(records.term(one, self.fitted.context) for one in found.tolist())
+        return tuple(map(namer.term, namer.conditions(records)))
 
 
 @dataclass(frozen=True)
@@ -85,7 +82,7 @@ def extract_paths(explainer: AdaWHIPS, x: Any) -> Paths:
     table = predictor.schema.encode(source)
     row = _Row(fitted, table, int(predictor.label(source, table, 1)[0]))
     leaves = predictor.forest.walk(table.dense(slice(1)), 1, True)[3][0]
-    kept, margin = fitted.engine.extract_paths(leaves, row.label)
+    kept, margin = _core.extract_paths(fitted.engine, leaves, row.label)
     paths = []
     for leaf in kept.tolist():
         node = predictor.forest.node_of_leaf[leaf]
@@ -98,8 +95,10 @@ def extract_paths(explainer: AdaWHIPS, x: Any) -> Paths:
 
 def redistribute_weights(explainer: AdaWHIPS, paths: Paths) -> list[WeightedTerm]:
     """Algorithm 1: share each path's weight among its terms, and rank the `top_fraction`."""
+    if not isinstance(paths, Paths):
+        raise TypeError(f"paths is a {type(paths).__name__}; expected what extract_paths returns.")
     row, leaves = paths._row, np.array([path._leaf for path in paths.paths], dtype=np.int32)
-    ranked = row.fitted.engine.redistribute_weights(leaves, row.label)
+    ranked = _core.redistribute_weights(row.fitted.engine, leaves, row.label)
     terms = row.terms(explainer, [id for id, _ in ranked], merge=False)
     return [
         WeightedTerm(term, weight, id, row)
@@ -109,6 +108,10 @@ def redistribute_weights(explainer: AdaWHIPS, paths: Paths) -> list[WeightedTerm
 
 def merge_rule(explainer: AdaWHIPS, ranked: list[WeightedTerm]) -> Rule:
     """Algorithm 2: take terms, in the order given, while they raise stability."""
+    if not isinstance(ranked, list | tuple) or not all(type(t) is WeightedTerm for t in ranked):
+        raise TypeError(
+            f"ranked is {reprlib.repr(ranked)}; expected a list of what redistribute_weights returns."
+        )
     if len({one._row for one in ranked}) > 1:
         raise ValueError("The terms are from several rows; expected those of one row's paths.")
     ids = [one._id for one in ranked]

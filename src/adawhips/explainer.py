@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-import numpy as np
 from narwhals import dependencies
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
@@ -14,9 +13,10 @@ from sklearn.exceptions import NotFittedError
 from ._data.schema import one_row
 from ._data.source import Source
 from ._data.table import Table
+from ._method.explaining import explain_row, explain_rows
 from ._method.fitted import Fitted, Sample
 from ._method.memory import DEFAULT_LIMIT, check_memory, fit_bytes
-from ._method.options import Options
+from ._method.options import COVERAGE_WEIGHT, Options
 from ._method.scoring import score_rule
 from ._models.predictor import Predictor
 from ._runtime import checks
@@ -35,13 +35,13 @@ class AdaWHIPS:
     Args:
         model: A fitted tree-ensemble classifier, or a Pipeline or wrapper around one.
         threshold: For two classes: decide the second where its probability is at least this.
-        target_stability: The merge stops once a rule's stability (Eq. 8) reaches this.
+        target_stability: The precision that the search aims for, and that `status` is judged by.
         top_fraction: The share of a row's ranked terms that the search may use.
         tolerance: A term is pruned if reversing it lowers precision by no more than this.
         max_terms: The most terms in a rule.
         n_bootstraps: If above 0, a term must also raise stability in 95% of this many resamples.
-        random_state: The seed of the resamples, and of the beam's guide rows.
-        search: "greedy", the paper's merge, or "beam", which finds wider rules.
+        random_state: The seed of the resamples, and of the simulated rows.
+        search: "beam", or "greedy" for the paper's merge, whose rules are narrower.
         coverage_weight: For the beam: how much stability it gives up for a unit of coverage.
         exclude_features: Names of features that no rule may mention.
         feature_names: Names for the model's columns, in its order.
@@ -61,8 +61,8 @@ class AdaWHIPS:
         max_terms: int | None = None,
         n_bootstraps: int = 0,
         random_state: int = 0,
-        search: str = "greedy",
-        coverage_weight: float = 0.35,
+        search: str = "beam",
+        coverage_weight: float = COVERAGE_WEIGHT,
         exclude_features: Sequence[str] = (),
         feature_names: Sequence[str] | None = None,
         class_names: Sequence[str] | None = None,
@@ -148,11 +148,8 @@ class AdaWHIPS:
             return import_module("adawhips._dask").explain_lazily(self, X)
         source = Source(X)
         table = fitted.predictor.schema.encode(source)
-        records = fitted.explain(source, table, n_threads(self.n_jobs), progress)
-        index = X.index if source.is_pandas else np.arange(len(table))
-        # A copy, for `summary(by=...)`: the caller may go on to change the frame.
-        frame = None if source.names is None else source.take(np.arange(len(table))).native
-        return Explanations(records, fitted.context, index, table, frame, self.n_jobs)
+        rows = explain_rows(fitted, source, table, n_threads(self.n_jobs), progress)
+        return Explanations(rows, fitted.context, self.n_jobs)
 
     def explain_instance(self, x: Any) -> Explanation:
         """Explain one row: an array, a list, a Series, a dict, or a table of one row."""
@@ -163,14 +160,12 @@ class AdaWHIPS:
         table = fitted.predictor.schema.encode(source)
         index = x.name if dependencies.is_pandas_series(x) else None
         index = x.index.tolist()[0] if source.is_pandas else index
-        (explanation,) = fitted.explain(source, table, 1, False).explanations(
-            fitted.context, [index]
-        )
-        return explanation, table
+        return explain_row(fitted, Explanation, source, table, index), table
 
     def score_rule(self, rule: Rule | str, prediction: Any) -> Explanation:
         """The figures and contrasts of any rule, or its text, as a rule for that prediction."""
-        return score_rule(self._fitted, rule, prediction)
+        parts = score_rule(self._fitted, rule, prediction)
+        return self._fitted.context.explanation(Explanation, parts)
 
     def examples(self, x: Any, n: int = 3) -> Examples:
         """Explain one row, and find reference rows inside its rule and just across each term."""

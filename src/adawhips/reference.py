@@ -1,8 +1,9 @@
 """The paper's method in plain Python and NumPy, one row at a time.
 
 This is the version to read, and the one that the compiled core is tested against. The two read
-models and tables through the same adapters and return the same types. They share no step of the
-method: here every label comes from the model's own `predict`, and a set of rows is a boolean array.
+models and tables through the same adapters and return the same types. They draw the same simulated
+rows, and share no step of the method: here every real row's label comes from the model's own
+`predict`, and a set of rows is a boolean array.
 """
 
 from __future__ import annotations
@@ -19,12 +20,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ._data.profile import resolution
 from ._data.schema import one_row
 from ._data.source import Source
 from ._data.table import Table
 from ._method.options import Options
+from ._method.simulated_rows import Simulator
 from ._models.predictor import Predictor
-from ._results.parts import Counterfactual, Figures, HoldoutFigures, Provenance, RowValue
+from ._results.parts import (
+    Counterfactual,
+    Estimate,
+    Figures,
+    HoldoutFigures,
+    Provenance,
+    RowValue,
+    Unfamiliar,
+)
 from ._version import __version__
 from .explainer import AdaWHIPS
 from .explanation import Explanation
@@ -68,24 +79,25 @@ def _total(values: Sequence[float]) -> float:
     return reduce(operator.add, values, 0.0)  # `sum` rounds differently from Python 3.12 on
 
 
-def short_threshold(cut: float, values: NDArray[np.float64]) -> float:
-    """The cut, rounded up or down to the fewest digits that split the values as it does."""
+def short_threshold(cut: float, values: NDArray[np.float64], step: float) -> float:
+    """The shortest number near the cut that splits the values as the cut does."""
     if cut == 0 or math.isinf(cut):
         return cut
     below = float(values[values <= cut].max(initial=-np.inf))
     above = float(values[values > cut].min(initial=np.inf))
+    gap = above - below if math.isfinite(above - below) else 2 * min(cut - below, above - cut)
+    reach = max(step, gap / 10 if math.isfinite(gap) else 0.0) + abs(cut) * 2e-7
 
     def separates(x: float) -> bool:
         in_range = max(abs(x), abs(above)) < 3e38
         return below <= x < above and not (in_range and float(np.float32(x)) == above)
 
     leading = math.floor(math.log10(abs(cut)))
-    first = max(leading, 0) if math.isfinite(below) and math.isfinite(above) else leading
-    for exponent in range(first, max(leading - 15, -300), -1):
+    for exponent in range(max(leading, 0), max(leading - 15, -300), -1):
         digits = math.floor(cut / 10.0**exponent)
         down, up = (float(Decimal(d).scaleb(exponent)) for d in (digits, digits + 1))
         for x in (up, down) if up - cut < (cut - down) * 0.999 else (down, up):
-            if separates(x):
+            if abs(x - cut) <= reach and separates(x):
                 return x
     return cut if separates(cut) or math.isinf(below) else below
 
@@ -94,7 +106,7 @@ class ReferenceAdaWHIPS:
     """Takes the options of `AdaWHIPS`, with the greedy search."""
 
     def __init__(self, model: Any, **options: Any) -> None:
-        self.given = AdaWHIPS(model, **options)  # only for its defaults
+        self.given = AdaWHIPS(model, **{"search": "greedy"} | options)  # only for its defaults
         self.options = Options.of(self.given)
         if self.options.search != "greedy":
             raise ValueError("The reference is the paper's method, so search must be 'greedy'.")
@@ -125,16 +137,33 @@ class ReferenceAdaWHIPS:
         self.class_counts = np.bincount(self.reference.labels, minlength=self.K)
         rng = np.random.default_rng(self.options.random_state)
         self.resamples = [rng.integers(n, size=n) for _ in range(self.options.n_bootstraps)]
+        made_up = Simulator(self.model, self.reference.table, self.options.random_state, 1)
+        (rows,), labels = made_up.estimate_rows()
+        self.simulated = self._labelled(rows.take(slice(None)), labels)
+        self.used = np.unique(self.trees.feature[self.trees.feature >= 0]).tolist()
+        self.steps = [*map(resolution, self.values)]
+        self.familiar = {j: self._familiar(j) for j in self.used}
         return self
 
     def _rows(self, source: Source, y: Any = None) -> LabelledRows:
         table = self.model.schema.encode(source)
-        columns = [table.column(j) for j in range(len(self.trees.columns))]
         outcomes = None if y is None else self.model.indices(y, "y")
-        return LabelledRows(table, columns, self.model.ask_model(source, table, None), outcomes)
+        return self._labelled(table, self.model.ask_model(source, table, None), outcomes)
+
+    def _labelled(self, table: Table, labels: Any, outcomes: Any = None) -> LabelledRows:
+        columns = [table.column(j) for j in range(len(self.trees.columns))]
+        return LabelledRows(table, columns, labels, outcomes)
 
     def explain_instance(self, x: Any) -> Explanation:
-        row = self._rows(one_row(x))
+        return self._explain(self._rows(one_row(x)))
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """Several rows, one at a time, but with one call of the model's `predict` for them all."""
+        table, _, labels, _ = self._rows(Source(X))
+        rows = (slice(at, at + 1) for at in range(len(table)))
+        return [self._explain(self._labelled(table.take(row), labels[row])) for row in rows]
+
+    def _explain(self, row: LabelledRows) -> Explanation:
         c = int(row.labels[0])
         paths, margin = self.extract_paths(row, c)
         rule = self.prune_rule(self.merge_rule(self.redistribute_weights(paths), c), c)
@@ -192,7 +221,9 @@ class ReferenceAdaWHIPS:
                 kept.append((path, votes[c]))
             else:
                 against += max(votes.values(), default=0.0)
-        support = _total([weight for _, weight in kept])
+        intercept = self._weights(trees.base.tolist())  # counts as one more vote
+        support = _total([intercept.get(c, 0.0), *(weight for _, weight in kept)])
+        against += 0.0 if c in intercept else max(intercept.values(), default=0.0)
         margin = (support - against / max(self.K - 1, 1)) / ((support + against) or 1.0)
         return kept, margin
 
@@ -206,6 +237,9 @@ class ReferenceAdaWHIPS:
             }
         if len(v) < self.K:  # a booster's tree adds to one class
             v = [v[0] if k == self.trees.tree_class[tree] else 0.0 for k in range(self.K)]
+        return self._weights(v)
+
+    def _weights(self, v: list[float]) -> dict[int, float]:
         # For SAMME, this is the estimator's weight at the class of its vote.
         weights = [own - (_total(v) - own) / max(self.K - 1, 1) for own in v]
         return {k: weight for k, weight in enumerate(weights) if weight > 0}
@@ -293,7 +327,8 @@ class ReferenceAdaWHIPS:
             negated = unseen if (values >= len(passing)).any() else 2 * sum(passing) > len(passing)
             listed = tuple(v for v, ok in zip(column.levels, passing, strict=True) if ok != negated)
             return Term(name, "not in" if negated else "in", listed, missing, position=j)
-        threshold = short_threshold((max if right else min)(node.cut for node in nodes), values)
+        cut = (max if right else min)(node.cut for node in nodes)
+        threshold = short_threshold(cut, values, self.steps[j])
         exception = None
         if column.marker is not None and column.marker in values:
             passes = x == column.marker or all(node.marker_left != right for node in nodes)
@@ -304,6 +339,30 @@ class ReferenceAdaWHIPS:
             )
         return Term(name, ">" if right else "<=", threshold, missing, exception, j)
 
+    def _familiar(self, j: int) -> tuple[NDArray[np.float64], float]:
+        """The distinct reference values of a column, and how far from one a value may be."""
+        values, levels = np.unique(self.reference.columns[j]), self.trees.columns[j].levels
+        values = values[~np.isnan(values)]
+        if levels is not None:  # after one unknown level, any code will do
+            return values, np.inf if (values >= len(levels)).any() else 0.0
+        spread, step = np.ptp(values) if len(values) else 0.0, resolution(values)
+        reach = max(spread / 4, step if spread > 1.5 * step else 0.0)
+        return values, reach + 1e-6 * np.abs(values).max(initial=0)
+
+    def _unfamiliar(self, rule: list[Condition], row: LabelledRows, c: int) -> Unfamiliar | None:
+        names, covered = self.model.schema.names, self.covers(rule, self.reference)
+        for j, (values, reach) in self.familiar.items():
+            x = row.columns[j][0]
+            if np.isnan(x) and not np.isnan(self.reference.columns[j]).any():
+                return Unfamiliar(names[j], missing=True)
+            if not np.isnan(x) and np.abs(values - x).min(initial=np.inf) > reach:
+                return Unfamiliar(names[j], missing=False)
+        for j in (condition.nodes[0].column for condition in rule):
+            with_gap = covered & np.isnan(self.reference.columns[j])
+            if np.isnan(row.columns[j][0]) and self.stability(with_gap, c) < 0.7:
+                return Unfamiliar(names[j], missing=True)
+        return None
+
     def _explanation(
         self, rule: list[Condition], row: LabelledRows, c: int, margin: float
     ) -> Explanation:
@@ -313,11 +372,12 @@ class ReferenceAdaWHIPS:
         classes, given = self.model.classes, self.given.class_names
         names = [*map(str, classes if given is None else given)]
 
-        def counts(rows: LabelledRows) -> tuple[int, int, int, int, int | None]:
+        def counts(rows: LabelledRows) -> tuple[Any, ...]:
             covered = self.covers(rule, rows)
-            observed = None if rows.outcomes is None else int((rows.outcomes[covered] == c).sum())
-            agreeing = int((rows.labels[covered] == c).sum())
-            return len(covered), int(covered.sum()), agreeing, self.K, observed
+            found = len(covered), int(covered.sum()), int((rows.labels[covered] == c).sum()), self.K
+            if rows.outcomes is None:
+                return found
+            return *found, int((rows.outcomes[covered] == c).sum()), int((rows.outcomes == c).sum())
 
         def counterfactual(i: int) -> Counterfactual:
             there = np.bincount(self.reference.labels[self.space(rule, i)], minlength=self.K)
@@ -334,15 +394,22 @@ class ReferenceAdaWHIPS:
             return RowValue(value, self.trees.columns[j].fill if value is None else None)
 
         recorded = {**asdict(self.options), "exclude_features": [*self.options.exclude_features]}
+        prior, reference = (
+            float(self.class_counts[c] / self.n_rows),
+            Figures(*counts(self.reference)),
+        )
+        n_rows, m, n, _ = counts(self.simulated)
         return Explanation(
             prediction=classes[c],
             class_name=names[c],
             rule=Rule(tuple(self._term(condition, row) for condition in rule)),
-            reference=Figures(*counts(self.reference)),
+            reference=reference,
             holdout=None if self.holdout is None else HoldoutFigures(*counts(self.holdout)),
             counterfactuals=tuple(map(counterfactual, range(len(rule)))),
             row_values=tuple(row_value(condition.nodes[0].column) for condition in rule),
-            prior=float(self.class_counts[c] / self.n_rows),
+            prior=prior,
             margin=margin,
             provenance=Provenance(__version__, recorded, "", ""),
+            estimate=Estimate(n_rows, m, n, (n + prior) / (m + 1) if reference.n_covered else None),
+            unfamiliar=self._unfamiliar(rule, row, c),
         )

@@ -19,9 +19,12 @@ from ._syntax.sql import rule_sql
 from .term import Term, column_positions
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@dataclass(frozen=True, slots=True, init=False, eq=False)
 class Rule:
-    """The rows that pass every one of `terms`. A rule with no terms covers every row."""
+    """The rows that pass every one of `terms`. A rule with no terms covers every row.
+
+    Rules with the same terms are equal, whatever their order.
+    """
 
     terms: tuple[Term, ...]
 
@@ -32,6 +35,14 @@ class Rule:
         for term in self.terms:
             if not isinstance(term, Term):
                 raise TypeError(f"Rule got {reprlib.repr(term)} as a term; expected a Term.")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Rule):
+            return NotImplemented
+        return self.terms == other.terms or set(self.terms) == set(other.terms)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.terms))
 
     def __str__(self) -> str:
         return rule_text(self.terms)

@@ -15,7 +15,8 @@ from ._data import bitsets
 from ._data.source import plain
 
 if TYPE_CHECKING:
-    from ._results.parts import Figures, HoldoutFigures, Status
+    from ._results.parts import Figures, HoldoutFigures
+    from ._results.status import Status
     from .explanations import Explanations
     from .rule import Rule
 

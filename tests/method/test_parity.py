@@ -32,7 +32,7 @@ OPTIONS = st.fixed_dictionaries(
 
 
 def compare(model, X, rows, fit=None, **options):
-    batch = AdaWHIPS(model, **options).fit(X, **(fit or {})).explain(rows)
+    batch = AdaWHIPS(model, search="greedy", **options).fit(X, **(fit or {})).explain(rows)
     reference = ReferenceAdaWHIPS(model, **options).fit(X, **(fit or {}))
     labels = model.predict(X)
     assert (batch.predictions == model.predict(rows)).all()

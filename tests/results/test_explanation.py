@@ -9,7 +9,8 @@ from rule_strategies import PROVENANCE, explanations, patient, seeded
 from scipy.stats import binomtest
 
 from adawhips._results import figures as _figures
-from adawhips._results.parts import Figures, HoldoutFigures, RowValue, Status
+from adawhips._results.parts import Figures, HoldoutFigures, RowValue
+from adawhips._results.status import Status
 from adawhips._results.text import percent, row_value_text
 from adawhips.rule import Rule
 from adawhips.term import Term

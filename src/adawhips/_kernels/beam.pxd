@@ -1,23 +1,23 @@
 # The beam search: the same weighted terms, for the best balance of stability, coverage and length.
-# docs/beam.md gives the objective, and how its constants were chosen.
 
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint64_t
 
-from .support.bitset cimport reserve_masks, stability
-from .support.memo cimport empty_key, with_item
 from .merge cimport add_term, count_each, new_cover, same_condition
-from .support.types cimport LONGEST, Counts, Cover, Key, Options, Bitsets, Splits, Weighted, Work
+from .merit cimport Objective, beats_prior, merit_bound, merit_of, objective_of, weighed_stability
+from .support.bitset cimport reserve_masks
+from .support.memo cimport empty_key, with_item
+from .support.types cimport LONGEST, Bitsets, Counts, Cover, Key, Options, Splits, Weighted, Work
 
 
 cdef enum:
     WIDTH = 6  # partial rules kept at each length
     CANDIDATES = 100  # the fewest ranked terms that a rule may start with, or swap in
     EXTENSIONS = 56  # how many of them a partial rule is extended with
-    TERMS_PER_POINT = 140  # a condition must add one over this to the merit
 
 cdef struct Partial:
-    double promise
+    double promise  # how good a start it is for a longer rule
+    double length  # its conditions, and more for long lists of categories
     Counts counts
     Key key
     int32_t n_terms, n_conditions
@@ -30,33 +30,21 @@ cdef struct Search:
     Work* work
     uint64_t* scratch
     int32_t label
-    double prior, worth_of_row
-    double real_share, damping  # made-up rows must not make a narrow rule look better founded
+    Objective objective
     Partial best
     double best_merit
 
 
-cdef inline double merit_bound(
-    const Search* search, double s, double m, int32_t n_conditions
-) noexcept nogil:
-    """The merit before doubt. Stability counts double until it reaches the target."""
-    cdef double gap = search.options.target_stability - s
-    cdef double length = n_conditions * (1.0 / TERMS_PER_POINT)
-    return s - (gap + fabs(gap)) * 0.5 + search.worth_of_row * m - length
-
-
 cdef inline void consider(Search* search, const Partial* rule) noexcept nogil:
-    cdef double m = rule.counts.m, s = rule.counts.n / (m + search.damping)
-    cdef double standard_error = sqrt(s * (1 - s) / (m * search.real_share + 2))
-    cdef double merit = merit_bound(search, s, m, rule.n_conditions) - standard_error
-    if merit > search.best_merit:
+    cdef double merit = merit_of(&search.objective, rule.counts, rule.length)
+    if merit > search.best_merit and beats_prior(&search.objective, rule.counts):
         search.best, search.best_merit = rule[0], merit
 
 
 cdef inline bint can_improve(const Search* search, const Partial* rule) noexcept nogil:
     """At best, further terms would shed every disagreeing row and no other."""
-    cdef double n = rule.counts.n
-    return merit_bound(search, n / (n + search.damping), n, rule.n_conditions) > search.best_merit
+    cdef double n = rule.counts.n, s = weighed_stability(&search.objective, n, n)
+    return merit_bound(&search.objective, s, n, rule.length) > search.best_merit
 
 
 cdef inline Partial extended(
@@ -70,6 +58,7 @@ cdef inline Partial extended(
     longer.terms[rule.n_terms], longer.key = term, with_item(rule.key, term)
     longer.n_terms += 1
     longer.n_conditions += is_new
+    longer.length += is_new + search.splits.extra_length[term >> 1]
     return longer
 
 
@@ -99,20 +88,24 @@ cdef inline Py_ssize_t extend(
     cdef Counts counts
     cdef Partial longer
     cdef double s, promise, least = INFINITY if beam == NULL else -INFINITY
-    cdef double own = stability(rule.counts, rows) if rule.n_terms else -1.0
+    cdef const Objective* objective = &search.objective
+    cdef double own = weighed_stability(objective, rule.counts.n, rule.counts.m)
+    if not rule.n_terms:
+        own = 0.0
+    cdef double start = weighed_stability(objective, objective.prior * rows.n_rows, rows.n_rows)
     count_each(
         rows, search.splits, search.label, &cover, rule.terms, rule.n_terms, work.ranked, n_ranked,
         work.trials, search.scratch, work,
     )
     for i in range(n_ranked):
         counts = work.trials[i]
-        s = stability(counts, rows)
-        promise = sqrt(counts.n) * (s - search.prior)
+        s = weighed_stability(objective, counts.n, counts.m)
+        promise = sqrt(counts.n) * (s - start)
         if size == WIDTH:
             least = beam[WIDTH - 1].promise
         # One branch, on cheap bounds, is all that most terms get.
         if not (s > own) & (
-            (promise > least) | (merit_bound(search, s, counts.m, rule.n_conditions) > search.best_merit)
+            (promise > least) | (merit_bound(objective, s, counts.n, rule.length) > search.best_merit)
         ):
             continue
         longer = extended(search, rule, work.ranked[i].term)
@@ -165,15 +158,13 @@ cdef inline void search_beam(
     if search.scratch == NULL:
         return
     empty.key, empty.n_terms, empty.n_conditions = empty_key(work, label), 0, 0
+    empty.length = 0.0
     empty.counts = Counts(m=rows.n_rows, n=rows.class_size[label])
     search.rows, search.splits, search.options = rows, splits, options
     search.work, search.label = work, label
-    search.prior = (empty.counts.n + 1.0) / (rows.n_rows + rows.n_classes)
-    search.worth_of_row = options.coverage_weight / rows.n_rows
-    search.real_share = <double>n_real / rows.n_rows
-    search.damping = rows.n_classes / search.real_share
+    search.objective = objective_of(rows, n_real, options, label)
     search.best = beams[0][0] = empty
-    search.best_merit = -INFINITY
+    search.best_merit = -2.0  # under that of any rule but one with a huge list of categories
     for length in range(LONGEST):
         side, n_next = length & 1, 0
         for i in range(size):
@@ -181,8 +172,19 @@ cdef inline void search_beam(
             if length == 0 or can_improve(&search, rule):
                 n_next = extend(&search, rule, n_tried, beams[1 - side], n_next)
         size, n_tried = n_next, min(n_ranked, EXTENSIONS)
-        if search.best.n_terms < length:  # two lengths in a row have brought nothing
+        if 0 < search.best.n_terms < length:  # two lengths in a row have brought nothing
             break
     polish(&search, &empty, n_ranked)
     for i in range(search.best.n_terms):
         add_term(splits, &work.draft, search.best.terms[i])
+
+
+cdef inline Py_ssize_t drop_ranked(
+    const Splits* splits, int32_t term, Py_ssize_t n_ranked, Work* work
+) noexcept nogil:
+    """Take a term out of work.ranked, with all others of its condition. Returns those left."""
+    cdef Py_ssize_t i, n_left = 0
+    for i in range(n_ranked):
+        work.ranked[n_left] = work.ranked[i]
+        n_left += not same_condition(splits, work.ranked[i].term, term)
+    return n_left

@@ -65,7 +65,7 @@ cdef inline void weigh_leaf(
     """A path's weight for each class; where it is not kept, minus the weight of its own vote."""
     cdef Py_ssize_t k, vote = 0, n_classes = trees.n_classes, stride = trees.n_leaves
     cdef Py_ssize_t leaf = trees.leaf_of[node]
-    cdef double value, total = 0.0, strongest = 0.0
+    cdef double total = 0.0, strongest
     cdef const double* values = trees.values + leaf * trees.width
     weight += leaf
     if probabilities != NULL:  # SAMME.R
@@ -76,14 +76,24 @@ cdef inline void weigh_leaf(
         strongest = total if total > 0 else 0.0
         for k in range(n_classes):
             weight[k * stride] = strongest if k == vote else -strongest
-        return
-    for k in range(trees.width):
+    else:
+        weigh_votes(values, trees.width, trees.tree_class[tree], n_classes, weight, stride)
+
+
+cdef inline void weigh_votes(
+    const double* values, Py_ssize_t width, Py_ssize_t own_class, Py_ssize_t n_classes,
+    double* weight, Py_ssize_t stride,
+) noexcept nogil:
+    """What some scores add to each class, less the mean that they add to the others."""
+    cdef Py_ssize_t k
+    cdef double value, total = 0.0, strongest = 0.0
+    for k in range(width):
         total += values[k]
     for k in range(n_classes):
-        if trees.width > 1:
+        if width > 1:
             value = values[k]
         else:
-            value = total if k == trees.tree_class[tree] else 0.0
+            value = total if k == own_class else 0.0
         if n_classes > 1:
             value -= (total - value) / (n_classes - 1)
         weight[k * stride] = value

@@ -113,9 +113,9 @@ cdef inline void settle(
 
 cdef inline void merge_rule(
     const Bitsets* rows, const Splits* splits, const Options* options, int32_t label,
-    Py_ssize_t n_ranked, Work* work,
+    const Weighted* ranked, Py_ssize_t n_ranked, Work* work,
 ) noexcept nogil:
-    """Go down work.ranked, and leave the terms taken in work.draft."""
+    """Go down the ranked terms, and leave the terms taken in work.draft."""
     cdef Draft* draft = &work.draft
     cdef uint64_t* scratch = reserve_masks(work, 3 * rows.words)
     draft.n_members = draft.n_conditions = 0
@@ -129,12 +129,12 @@ cdef inline void merge_rule(
     cdef int32_t term
     cdef Py_ssize_t i
     for i in range(n_ranked):
-        term = work.ranked[i].term
+        term = ranked[i].term
         if draft.n_conditions == options.max_terms:
             if condition_for(splits, draft, term) == draft.n_conditions:
                 continue
         count_each(
-            rows, splits, label, &cover, draft.term, draft.n_members, work.ranked + i, 1, &counts,
+            rows, splits, label, &cover, draft.term, draft.n_members, ranked + i, 1, &counts,
             scratch, work,
         )
         trial = stability(counts, rows)

@@ -14,6 +14,10 @@ cdef inline uint64_t bits_of(double x) noexcept nogil:
     return bits
 
 
+cdef inline bint is_kept(double weight) noexcept nogil:
+    return 1 - (bits_of(weight) >> 63)
+
+
 cdef inline Py_ssize_t keep_paths(
     const Trees* trees, const Paths* paths, const int32_t* leaves, int32_t label,
     int32_t* kept, double* margin,
@@ -21,11 +25,11 @@ cdef inline Py_ssize_t keep_paths(
     """List the leaves that vote for the label, and give the margin (Eq. 6)."""
     cdef const double* weight = paths.weight + label * trees.n_leaves
     cdef Py_ssize_t tree, n_kept = 0
-    cdef double w, against, net = 0.0, total = 0.0
+    cdef double w, against, net = paths.base_weight[label], total = fabs(net)
     for tree in range(trees.n_trees):
         w = weight[leaves[tree]]
         kept[n_kept] = leaves[tree]
-        n_kept += 1 - (bits_of(w) >> 63)
+        n_kept += is_kept(w)
         net += w
         total += fabs(w)
     against = (total - net) / 2

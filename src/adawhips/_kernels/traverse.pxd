@@ -50,7 +50,7 @@ cdef inline void read_inputs(const Trees* trees, const double* row, double* inpu
         elif x == trees.marker[node_input.column]:
             input_values[p * BLOCK] = node_input.marker
         else:
-            input_values[p * BLOCK] = x if x > -DBL_MAX else -DBL_MAX  # -inf is the stand-in for "left"
+            input_values[p * BLOCK] = x if x > -DBL_MAX else -DBL_MAX  # -inf is kept for "left"
 
 
 cdef inline void walk_lanes(

@@ -1,9 +1,7 @@
-"""All that `fit` works out once, and the run of the kernels over a table."""
+"""All that `fit` works out once."""
 
 from __future__ import annotations
 
-import itertools
-from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,22 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._data.source import Source
 from .._data.table import Table
-from .._models.fingerprints import digest, model_fingerprint, table_fingerprint
+from .._models.fingerprints import model_fingerprint, table_fingerprint
 from .._models.predictor import Labels, Predictor
+from .._results.context import Context, RuleParts
 from .._results.parts import Provenance
-from .._results.records import Context, Records
-from .._runtime.chunks import chunks, n_threads
+from .._runtime.chunks import chunks
 from .._version import __version__
-from . import simulated_rows
+from . import rule_book
+from .found import Rules
 from .options import Options
-from .split_masks import Masks
+from .real_values import survey
+from .simulated_rows import LabelledRows, Simulator
+from .split_masks import FULL_BYTES, SPARE_BYTES, SortedRows, SplitMasks
 from .splits import Splits
-from .terms import Ready, SetNamer
-
-STATE_VERSION = 1
-_CALLS = itertools.count()
+from .terms import TermNamer
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +34,6 @@ class Sample:
     labels: Labels
     outcomes: Labels | None
     index: Any = None
-
-    def masks(self, n_classes: int) -> Masks:
-        return Masks(self.labels, self.outcomes, n_classes)
 
 
 class Fitted:
@@ -57,147 +51,108 @@ class Fitted:
         self.predictor, self.reference, self.holdout = predictor, reference, holdout
         self.options = options
         ensemble, schema = predictor.reading.ensemble, predictor.schema
-        n_classes, n_rows = len(ensemble.classes), len(reference.table)
         samples = [reference] if holdout is None else [reference, holdout]
         tables = [sample.table for sample in samples]
+        excluded = schema.positions_of(options.exclude_features, "exclude_features")
+        self.splits, split_of_node = Splits.of(ensemble, tables, excluded)
+        self.paths = self._weighed_paths(split_of_node, threads)
+        simulator = Simulator(predictor, reference.table, options.random_state, threads)
+        self.simulated = simulator.estimate_rows()
+        self.context = self._context(class_names, excluded)
+        self.namer = TermNamer(ensemble, self.splits, schema, tables)
 
-        def occurs(values: NDArray[np.float64]) -> NDArray[np.bool_]:
-            return np.logical_or.reduce([table.columns_with(values) for table in tables])
-
-        marker = predictor.inputs.marker
-        self.splits, split_of_node = Splits.of(
-            ensemble,
-            has_gaps=occurs(np.full(len(marker), np.nan)),
-            has_marker=np.zeros(len(marker), bool) if np.isnan(marker).all() else occurs(marker),
-            excluded=schema.positions_of(options.exclude_features, "exclude_features"),
-        )
-        class_counts = np.bincount(reference.labels, minlength=n_classes)
-        self.paths = _core.WeighedPaths(
-            predictor.forest,
-            split_of_node,
-            self._leaf_counts(threads),
-            (class_counts + 1) / (n_rows + n_classes),
-            ensemble.probabilities,
-            threads,
-        )
-        del split_of_node
-        guide = masks = self._row_masks(reference)
-        held_out = None if holdout is None else self._row_masks(holdout)
-        if (
-            options.search == "beam"
-            and predictor.reading.trees_decide
-            and n_rows < simulated_rows.GUIDE_ROWS
-        ):
-            made_up = simulated_rows.recombine(reference.table, ensemble, options.random_state)
-            labels = np.concatenate([reference.labels, predictor.walk(made_up, threads)[0]])
-            guide = self._row_masks(Sample(Table.concat([reference.table, made_up]), labels, None))
+        real = [self._masks(LabelledRows([s.table], s.labels), s.outcomes) for s in samples]
+        planes = None
+        if options.n_bootstraps:
+            planes = real[0][0].resamples(options.n_bootstraps, options.random_state)
+        reference_bits = guide_bits = ranking_bits = _core.RowBits(*real[0], planes)
+        if options.search == "beam":
+            guide, ranking = simulator.guide_rows(reference.labels), simulator.ranking_rows()
+            if guide.labels is not reference.labels:
+                guide_bits = _core.RowBits(*self._masks(guide))
+            ranking_bits = _core.RowBits(*self._masks(ranking, n_bytes=SPARE_BYTES))
         self.engine = _core.Engine(
-            predictor.forest, self.paths, self.splits, masks, held_out, guide, options
+            predictor.forest,
+            self.paths,
+            self.splits,
+            *survey(self.splits, tables, [masks for _, masks in real]),
+            options,
+            reference=reference_bits,
+            holdout=None if holdout is None else _core.RowBits(*real[1]),
+            simulated=_core.RowBits(*self._masks(self.simulated, n_bytes=SPARE_BYTES)),
+            guide=guide_bits,
+            ranking=ranking_bits,
         )
-        self.namer = SetNamer(ensemble, self.splits, schema.names, tables)
-        recorded = {**asdict(options), "exclude_features": list(options.exclude_features)}
-        self.context = Context(
-            classes=ensemble.classes,
-            class_names=class_names,
-            prior=(class_counts / n_rows).tolist(),
-            n_reference=n_rows,
-            n_holdout=None if holdout is None else len(holdout.table),
-            has_outcomes=reference.outcomes is not None,
-            has_holdout_outcomes=holdout is not None and holdout.outcomes is not None,
-            provenance=Provenance(
-                __version__,
-                recorded,
-                model_fingerprint(predictor.reading.own_ensemble),
-                table_fingerprint(reference.table),
-            ),
-            predictor=predictor,
-        )
+        self.book, self.listed = None, Rules.none()
+        self.listed_parts: dict[int, RuleParts] = {}  # a cache, for rows that come one at a time
+        if options.search == "beam":
+            mined = self._mine(guide, split_of_node, threads)
+            self.book, self.listed = _core.RuleBook(mined), mined.listed
 
-    def _leaf_counts(self, threads: int) -> NDArray[np.int32]:
+    def _weighed_paths(self, split_of_node: NDArray[np.int32], threads: int) -> _core.WeighedPaths:
+        """The part of Algorithm 1 that depends on the leaf alone."""
         ensemble, forest = self.predictor.reading.ensemble, self.predictor.forest
-        table, labels = self.reference.table, self.reference.labels
-        counts = np.zeros((len(forest.node_of_leaf), len(ensemble.classes)), dtype=np.int32)
+        table, labels, n_classes = (
+            self.reference.table,
+            self.reference.labels,
+            len(ensemble.classes),
+        )
+        counts = np.zeros((len(forest.node_of_leaf), n_classes), dtype=np.int32)
         bytes_per_row = table.dense_bytes_per_row + 16 * len(ensemble.tree_class)
         for rows in chunks(len(table), threads, bytes_per_row):
             leaves = forest.walk(table.dense(rows), threads, True)[3]
             forest.count_leaves(leaves, labels[rows], counts)
-        return counts
-
-    def _row_masks(self, sample: Sample) -> Any:
-        masks = sample.masks(len(self.predictor.classes))
-        real = sample is self.reference or sample is self.holdout
-        masks.add_splits(sample.table, self.predictor.reading.ensemble, self.splits, real=real)
-        if sample is self.reference and self.options.n_bootstraps:
-            masks.resample(self.options.n_bootstraps, self.options.random_state)
-        return _core.RowMasks(masks)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Only the inputs are saved. The kernels' arrays are made again, from checked trees.
-        inputs = (
-            self.predictor,
-            self.reference,
-            self.holdout,
-            self.options,
-            self.context.class_names,
+        prior = (np.bincount(labels, minlength=n_classes) + 1) / (len(table) + n_classes)
+        return _core.WeighedPaths(
+            forest, split_of_node, counts, prior, ensemble.probabilities, threads
         )
-        return _restore, (STATE_VERSION, _checksum(*inputs), *inputs)
 
-    def explain(self, source: Source, table: Table, threads: int, progress: bool | None) -> Records:
+    def _masks(
+        self, rows: LabelledRows, outcomes: Labels | None = None, n_bytes: int = FULL_BYTES
+    ) -> tuple[SortedRows, SplitMasks]:
+        ensemble = self.predictor.reading.ensemble
+        ordered = SortedRows(rows.labels, outcomes, len(ensemble.classes))
+        return ordered, SplitMasks(ordered, rows.column, ensemble, self.splits, n_bytes)
+
+    def _mine(
+        self, guide: LabelledRows, split_of_node: NDArray[np.int32], threads: int
+    ) -> rule_book.MinedRules:
         predictor = self.predictor
-        if not predictor.walk_decides(source):
-            return self._run(table, predictor.ask_model(source, table, None), threads, progress)
-        records = self._run(table, None, threads, progress)
-        walked = records.rows["label"]
-        labels = predictor.confirm(source, table, walked, records.rows["doubtful"] != 0)
-        if not len(wrong := np.flatnonzero(labels != walked)):
-            return records
-        again = self._run(table.take(wrong), labels[wrong], threads, False)
-        order = np.arange(len(table))
-        order[wrong] = len(table) + np.arange(len(wrong))
-        return Records.concat([records, again]).take(order)
-
-    def _run(
-        self, table: Table, labels: Labels | None, threads: int, progress: bool | None
-    ) -> Records:
-        ready: list[Ready] = []
-        name_set, call = self.namer.for_table(table, ready), next(_CALLS)
-
-        def explain(rows: slice) -> Records:
-            given = None if labels is None else labels[rows]
-            found, terms = self.engine.explain(table.dense(rows), given, threads, call, name_set)
-            return Records(found, terms, ready)
-
-        with closing(chunks(len(table), threads, table.dense_bytes_per_row, progress)) as pieces:
-            return Records.concat(map(explain, pieces))
-
-
-def _checksum(
-    predictor: Predictor,
-    reference: Sample,
-    holdout: Sample | None,
-    options: Options,
-    class_names: tuple[str, ...],
-) -> str:
-    reading, schema = predictor.reading, predictor.schema
-    samples = [sample for sample in (reference, holdout) if sample is not None]
-    return digest(
-        [
-            model_fingerprint(reading.ensemble),
-            *(table_fingerprint(sample.table) for sample in samples),
-            *(part for sample in samples for part in (sample.labels, sample.outcomes)),
-            (reading.ensemble.tie_band, reading.names, schema.names, schema.keys, class_names),
-            (reading.trees_decide, reading.dtype_bound, reading.absent_is_missing),
-            *(sorted(vars(part).items()) for part in (options, *schema.columns)),
-        ]
-    )
-
-
-def _restore(version: int, checksum: str, *inputs: Any) -> Fitted:
-    if version != STATE_VERSION:
-        raise ValueError(
-            f"The explainer was saved in format {version}; this adawhips reads format "
-            f"{STATE_VERSION}. Upgrade adawhips."
+        rng = np.random.default_rng([self.options.random_state, 2])
+        rows = np.sort(rule_book.candidate_rows(guide.labels, rng))
+        order = rng.permutation(len(rows))
+        seeds, labels = guide.take(rows).take(order), guide.labels[rows[order]]
+        branches = rule_book.Branches(
+            predictor.reading.ensemble, predictor.forest, split_of_node, self.paths.n_reaching
         )
-    if checksum != _checksum(*inputs):
-        raise ValueError("The saved explainer is damaged: its checksum differs. Fit it again.")
-    return Fitted(*inputs, n_threads(None))  # type: ignore[call-arg]
+        return rule_book.mine(self.engine, branches, seeds, labels, len(predictor.classes), threads)
+
+    def _context(self, class_names: tuple[str, ...], excluded: list[int]) -> Context:
+        predictor, reference, holdout = self.predictor, self.reference, self.holdout
+
+        def per_class(labels: Labels | None) -> Any:
+            return (
+                None if labels is None else np.bincount(labels, minlength=len(class_names)).tolist()
+            )
+
+        hidden = np.intersect1d(excluded, self.splits.column).astype(int)
+        provenance = Provenance(
+            __version__,
+            {**asdict(self.options), "exclude_features": list(self.options.exclude_features)},
+            model_fingerprint(predictor.reading.own_ensemble),
+            table_fingerprint(reference.table),
+            hidden_features=tuple(predictor.schema.names[at] for at in hidden),
+            stand_in=getattr(predictor.reading, "stand_in", False),
+        )
+        return Context(
+            classes=predictor.classes,
+            class_names=class_names,
+            prior=[count / len(reference.table) for count in per_class(reference.labels)],
+            n_reference=len(reference.table),
+            n_holdout=None if holdout is None else len(holdout.table),
+            n_simulated=len(self.simulated.labels),
+            outcome_counts=per_class(reference.outcomes),
+            holdout_outcome_counts=None if holdout is None else per_class(holdout.outcomes),
+            provenance=provenance,
+            predictor=predictor,
+        )

@@ -9,6 +9,7 @@ from typing import Any
 from .._runtime.checks import fault, fraction, names, whole
 
 MAX_BOOTSTRAPS = 10_000
+COVERAGE_WEIGHT = 0.35
 SEARCHES = ("greedy", "beam")
 
 
@@ -33,7 +34,7 @@ class Options:
         if not isinstance(given.search, str) or given.search not in SEARCHES:
             raise fault("search", given.search, "'greedy' or 'beam'")
         max_terms = given.max_terms
-        return cls(
+        options = cls(
             target_stability=fraction("target_stability", given.target_stability),
             top_fraction=fraction("top_fraction", given.top_fraction),
             tolerance=fraction("tolerance", given.tolerance, zero=True),
@@ -45,6 +46,12 @@ class Options:
             exclude_features=names("exclude_features", given.exclude_features),
             threshold=None if given.threshold is None else _threshold(given.threshold),
         )
+        if options.search == "greedy" and options.coverage_weight != COVERAGE_WEIGHT:
+            raise ValueError(
+                f"coverage_weight is {options.coverage_weight}, but search='greedy' does not use "
+                "it. Leave it out, or use the default search."
+            )
+        return options
 
 
 def _threshold(value: Any) -> float:

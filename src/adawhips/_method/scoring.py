@@ -8,10 +8,17 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from ..explanation import Explanation
+from .._data.table import Table
+from .._results.context import RuleCounts, RuleParts
+from .._runtime.checks import fault
 from ..rule import Rule
 from ..term import Term
 from .fitted import Fitted, Sample
+from .split_masks import SortedRows
+from .terms import expected
+
+# The terms kept, their spaces as (m, n, usual class), and the rule's (m, n, observed).
+Scored = tuple[list[int], list[tuple[int, int, int]], tuple[int, int, int]]
 
 
 def as_rule(rule: Rule | str) -> Rule:
@@ -22,6 +29,8 @@ def as_rule(rule: Rule | str) -> Rule:
 
 def label_of(fitted: Fitted, prediction: Any) -> int:
     """The position of a label, or failing that of a class name."""
+    if np.ndim(prediction):
+        raise fault("prediction", prediction, "one of the model's classes")
     names = fitted.context.class_names
     if (
         isinstance(prediction, str)
@@ -41,18 +50,43 @@ def positions_of(fitted: Fitted, terms: Sequence[Term]) -> list[int]:
 
 def prune(
     fitted: Fitted, sample: Sample, terms: Sequence[Term], label: int, tolerance: float = -np.inf
-) -> tuple[list[int], list[tuple[int, int, int]], tuple[int, int, int]]:
+) -> Scored:
     """The terms kept, their counterfactual spaces and the rule's counts. By default all stay."""
-    masks = sample.masks(len(fitted.predictor.classes))
-    masks.masks = sample.table.term_masks(terms, positions_of(fitted, terms), masks.order)
-    masks.mask_of = np.arange(len(terms), dtype=np.int32)
-    return _core.prune_masks(_core.RowMasks(masks), len(terms), label, tolerance)
+    return _score(fitted, sample, terms, positions_of(fitted, terms), label, tolerance)
 
 
-def score_rule(fitted: Fitted, rule: Rule | str, prediction: Any) -> Explanation:
+def _score(
+    fitted: Fitted,
+    sample: Sample,
+    terms: Sequence[Term],
+    positions: Sequence[int],
+    label: int,
+    tolerance: float = -np.inf,
+) -> Scored:
+    rows = SortedRows(sample.labels, sample.outcomes, len(fitted.predictor.classes))
+    masks = sample.table.term_masks(terms, positions, rows.order)
+    return _core.RowBits(rows).score(masks, label, tolerance)
+
+
+def _count_simulated(fitted: Fitted, terms: Sequence[Term], label: int) -> tuple[int, int]:
+    """Only the rule's own columns of the simulated rows are made."""
+    columns, positions = np.unique(positions_of(fitted, terms), return_inverse=True)
+    rows, levels = fitted.simulated, fitted.reference.table.levels
+    matrix = np.empty((len(rows.labels), len(columns)), order="F")
+    for at, column in enumerate(columns.tolist()):
+        matrix[:, at] = rows.column(column)
+    table = Table(matrix, {at: levels[j] for at, j in enumerate(columns.tolist()) if j in levels})
+    return _score(fitted, Sample(table, rows.labels, None), terms, positions.tolist(), label)[2][:2]
+
+
+def score_rule(fitted: Fitted, rule: Rule | str, prediction: Any) -> RuleParts:
     terms, label = as_rule(rule).terms, label_of(fitted, prediction)
     _, spaces, counts = prune(fitted, fitted.reference, terms, label)
-    held_out = () if fitted.holdout is None else prune(fitted, fitted.holdout, terms, label)[2]
-    context = fitted.context
-    parts = context.parts(label, terms, spaces, (*counts, *held_out))
-    return Explanation(*parts, None, context.prior[label], None, context.provenance)
+    held = (0, 0, 0) if fitted.holdout is None else prune(fitted, fitted.holdout, terms, label)[2]
+    m, n = _count_simulated(fitted, terms, label)
+    estimate = expected(
+        {"m": counts[0], "simulated_m": m, "simulated_n": n}, fitted.context.prior[label]
+    )
+    return fitted.context.rule_parts(
+        terms, spaces, RuleCounts(label, *counts, *held, m, n, estimate)
+    )

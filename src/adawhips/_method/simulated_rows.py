@@ -1,52 +1,86 @@
-"""Made-up rows that keep the beam from fitting the accidents of a small reference set."""
+"""The three sets of made-up rows, each with a job that the others must have no part in.
+
+A model has memorised its training rows, and a thorough search fits the accidents of any rows that
+it sees. So guide rows steer the beam, ranking rows order the rules that it found, and estimate
+rows, made in another way than either, say what precision to expect.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
+from .._data.simulation import Neighbourhoods, Simulation
 from .._data.table import Table
-from .._ensemble import Ensemble
+from .._models.predictor import Labels, Predictor
 
 GUIDE_ROWS = 8192  # real and made-up together
-NEIGHBOURS = 20
-MOST_COLUMNS = 64  # that the distance is measured on
-STEPS = 16  # of rank in each
+MOST_GUIDE_ROWS = 65_536
+RAREST_GUIDE_ROWS = 400  # a rare class gets this many real ones, if the limit above allows
+RANKING_ROWS = 8192
+ESTIMATE_ROWS = 16_384
+ESTIMATE_NEIGHBOURS = 10
+MOST_CELLS = 2**28  # in one set, so that a very wide table gets fewer rows
+FEWEST_ROWS = 1024
+RANKING_KIND = 0
 
 
-def _neighbours(table: Table, ensemble: Ensemble) -> NDArray[np.intp]:
-    """Each row's nearest other rows, by their ranks in the columns that the trees use most."""
-    uses = np.bincount(ensemble.feature[ensemble.feature >= 0], minlength=1)
-    columns = np.argsort(-uses, kind="stable")[: min(MOST_COLUMNS, np.count_nonzero(uses))]
-    n = len(table)
-    ranks = np.zeros((n, len(columns)))
-    for at, column in enumerate(columns):
-        values = table.column(column)
-        ordered = np.sort(values)
-        middle = np.searchsorted(ordered, values, "left") + np.searchsorted(
-            ordered, values, "right"
-        )
-        ranks[:, at] = middle * STEPS // (2 * n)
-    # Whole numbers throughout, so that every BLAS and CPU gives the same neighbours.
-    keys = (ranks**2).sum(axis=1) * n + np.arange(n)
-    k, nearest = min(NEIGHBOURS + 1, n), []
-    for start in range(0, n, 256):
-        distances = keys - 2 * n * ranks[start : start + 256] @ ranks.T
-        nearest.append(np.sort(np.argpartition(distances, k - 1)[:, :k]))
-    return np.concatenate(nearest)
+class LabelledRows(NamedTuple):
+    """One table, or two that count as one, with the model's label for each of their rows."""
+
+    parts: Sequence[Table | Simulation]
+    labels: Labels
+
+    def column(self, position: int) -> NDArray[np.float64]:
+        columns = [part.column(position) for part in self.parts]
+        return columns[0] if len(columns) == 1 else np.concatenate(columns)
+
+    def take(self, rows: NDArray[np.intp]) -> Table:
+        """Some rows, given in order."""
+        n_first = len(self.parts[0])
+        taken = [self.parts[0].take(rows[rows < n_first])]
+        taken += [part.take(rows[rows >= n_first] - n_first) for part in self.parts[1:]]
+        return Table.concat(taken)
 
 
-def recombine(table: Table, ensemble: Ensemble, seed: int) -> Table:
-    """Rows that each take every cell from a real row or from one of its near neighbours."""
-    rng, neighbours = np.random.default_rng(seed), _neighbours(table, ensemble)
-    first = np.resize(rng.permutation(len(table)), GUIDE_ROWS - len(table))
-    second = neighbours[first, rng.integers(neighbours.shape[1], size=len(first))]
-    parts = []
-    for start in range(0, len(first), 256):
-        a, b = table.dense(first[start : start + 256]), table.dense(second[start : start + 256])
-        mixed = np.where(rng.random(a.shape) < 0.5, a, b)
-        parts.append(
-            Table(sparse.csr_array(mixed) if table.dense_bytes_per_row else mixed, table.levels)
-        )
-    return Table.concat(parts)
+class Simulator:
+    """Makes and labels rows. Ask for the estimate rows first, so that every search has the same."""
+
+    def __init__(self, predictor: Predictor, table: Table, seed: int, threads: int) -> None:
+        self._predictor, self._table, self._threads = predictor, table, threads
+        self._rng = np.random.default_rng([seed, 1])  # another stream than the bootstrap's
+        feature = predictor.reading.ensemble.feature
+        uses = np.bincount(feature[feature >= 0], minlength=1)
+        most_used = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)].tolist()
+        self._near = Neighbourhoods(table, most_used, self._rng)
+        self._most_rows = max(MOST_CELLS // table.matrix.shape[1], FEWEST_ROWS)
+
+    def estimate_rows(self) -> LabelledRows:
+        n_rows = min(ESTIMATE_ROWS, self._most_rows)
+        return self._labelled(self._near.blended(n_rows, ESTIMATE_NEIGHBOURS))
+
+    def ranking_rows(self) -> LabelledRows:
+        n_rows = min(RANKING_ROWS, self._most_rows)
+        if RANKING_KIND:
+            return self._labelled(self._near.blended(n_rows, RANKING_KIND))
+        return self._labelled(self._near.paired(n_rows))
+
+    def guide_rows(self, labels: Labels) -> LabelledRows:
+        """The reference rows, filled up with made-up ones if they are few, or sampled if many."""
+        table, sizes = self._table, np.bincount(labels)
+        if (n_missing := min(GUIDE_ROWS, self._most_rows) - len(table)) > 0:
+            made_up = self._labelled(self._near.paired(n_missing))
+            return LabelledRows([table, *made_up.parts], np.append(labels, made_up.labels))
+        wanted = RAREST_GUIDE_ROWS * len(table) // sizes[sizes > 0].min()
+        n_rows = min(max(wanted, GUIDE_ROWS), MOST_GUIDE_ROWS)
+        if n_rows >= len(table):
+            return LabelledRows([table], labels)
+        rows = np.sort(self._rng.permutation(len(table))[:n_rows])
+        return LabelledRows([table.take(rows)], labels[rows])
+
+    def _labelled(self, rows: Simulation) -> LabelledRows:
+        labels = [self._predictor.label_simulated(piece, self._threads) for piece in rows.pieces()]
+        return LabelledRows([rows], np.concatenate(labels))

@@ -2,66 +2,102 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
-from .._syntax.printer import AND, EMPTY, forms_interval, interval_text, term_text
+from .._syntax.printer import rule_text, term_text
 from ..term import Term
-from .records import Context, Records, runs
+from .context import Context, RuleCounts, RuleParts
 
 
+def runs(starts: NDArray[Any], sizes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """The indices in some ranges, laid end to end, and the offsets of the ranges among them."""
+    offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes), offsets
+
+
+@dataclass(frozen=True, eq=False)
 class Catalogue:
-    """Rule r has the terms term_ids[offsets[r]:offsets[r + 1]]; row i has rule rule_of_row[i]."""
+    """Row i has rule `rule_of_row[i]`, whose terms are `term_ids[offsets[r]:offsets[r + 1]]`.
 
-    def __init__(self, records: Records, context: Context) -> None:
-        found, rows = records.terms, records.rows
-        bounds = found["term"] < 0
-        keys = np.empty((len(found), 2), dtype=np.int64)
-        keys[:, 0] = np.where(bounds, found["threshold"].view(np.int64), found["term"])
-        keys[:, 1] = np.where(bounds, found["column"].astype(np.int64) << 8 | found["flags"], -1)
-        kinds, first = _core.distinct_runs(
-            np.arange(0, keys.size + 1, 2, dtype=np.int64), keys.ravel()
-        )
+    A rule is listed once for each class that it explains, and for each order of its terms.
+    """
+
+    terms: list[Term]
+    term_ids: NDArray[np.int64]
+    offsets: NDArray[np.int64]
+    spaces: NDArray[np.int64]  # beside term_ids: m, n and usual class of its counterfactual space
+    counts: NDArray[Any]  # per rule, of dtype RULE_COUNTS
+    rule_of_row: NDArray[np.int64]
+
+    def distinct(self) -> Catalogue:
+        """Without the rules and terms that no row has, and with equal ones listed once."""
+        used, of_row = np.unique(self.rule_of_row, return_inverse=True)
+        slots, offsets = runs(self.offsets[used], self.n_terms[used])
+        listed, of_slot = np.unique(self.term_ids[slots], return_inverse=True)
         index: dict[Term, int] = {}
-        ids = [
-            index.setdefault(records.term(record, context), len(index))
-            for record in found.take(first).tolist()
-        ]
-        self.terms: list[Term] = list(index)
-        term_ids = np.array(ids, dtype=np.int64)[kinds]
-        self.rule_of_row, first = _core.distinct_runs(
-            np.append(rows["start"], len(found)), term_ids
-        )
-        taken, self.offsets = runs(rows["start"][first], rows["n_terms"][first])
-        self.term_ids = term_ids[taken]
+        ids = [index.setdefault(self.terms[at], len(index)) for at in listed.tolist()]
+        term_ids = np.array(ids, dtype=np.int64)[of_slot]
+        labelled = np.insert(term_ids, offsets[:-1], self.counts["label"][used])
+        numbers, first = _core.distinct_runs(offsets + np.arange(len(offsets)), labelled)
+        kept, offsets = runs(offsets[first], np.diff(offsets)[first])
+        spaces, counts = self.spaces[slots[kept]], self.counts[used[first]]
+        return Catalogue(list(index), term_ids[kept], offsets, spaces, counts, numbers[of_row])
+
+    @classmethod
+    def concat(cls, parts: Sequence[Catalogue]) -> Catalogue:
+        def shifted(arrays: list[NDArray[Any]], sizes: list[int]) -> NDArray[Any]:
+            starts = np.cumsum([0, *sizes[:-1]])
+            return np.concatenate([a + start for a, start in zip(arrays, starts, strict=True)])
+
+        return cls(
+            [term for part in parts for term in part.terms],
+            shifted([part.term_ids for part in parts], [len(part.terms) for part in parts]),
+            np.append(0, np.cumsum(np.concatenate([part.n_terms for part in parts]))),
+            np.concatenate([part.spaces for part in parts]),
+            np.concatenate([part.counts for part in parts]),
+            shifted([part.rule_of_row for part in parts], [len(part.counts) for part in parts]),
+        ).distinct()
+
+    @cached_property
+    def n_terms(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def same_rule(self) -> NDArray[np.int64]:
+        """For each rule, the first one with the same class and terms, in whatever order."""
+        rule = np.repeat(np.arange(len(self.counts)), self.n_terms)
+        in_order = self.term_ids[np.lexsort((self.term_ids, rule))]
+        labelled = np.insert(in_order, self.offsets[:-1], self.counts["label"])
+        numbers, first = _core.distinct_runs(self.offsets + np.arange(len(self.offsets)), labelled)
+        return first[numbers]
+
+    @cached_property
+    def term_texts(self) -> list[str]:
+        return [*map(term_text, self.terms)]
 
     @cached_property
     def texts(self) -> list[str]:
-        terms, ids = self.terms, self.term_ids
-        pieces = np.array([*map(term_text, terms)], dtype=object)[ids]
-        # Only neighbours on one column can form an interval.
-        features: dict[str, int] = {}
-        column = np.array([features.setdefault(t.feature, len(features)) for t in terms], int)[ids]
-        paired = np.append(False, column[1:] == column[:-1])
-        paired[self.offsets[self.offsets < len(ids)]] = False
-        kept = np.ones(len(ids), dtype=np.bool_)
-        uppers = np.flatnonzero(paired)
-        intervals: dict[tuple[int, int], str | None] = {}
-        for at, pair in zip(
-            uppers.tolist(),
-            zip(ids[uppers - 1].tolist(), ids[uppers].tolist(), strict=True),
-            strict=True,
-        ):
-            if pair not in intervals:
-                lower, upper = terms[pair[0]], terms[pair[1]]
-                intervals[pair] = (
-                    interval_text(lower, upper) if forms_interval(lower, upper) else None
-                )
-            if intervals[pair] is not None:
-                pieces[at - 1], kept[at] = intervals[pair], False
-        listed = pieces[kept].tolist()
-        offsets = np.append(0, np.cumsum(kept))[self.offsets].tolist()
-        return [AND.join(listed[a:b]) or EMPTY for a, b in pairwise(offsets)]
+        ids = self.term_ids.tolist()
+        terms, texts = [self.terms[at] for at in ids], [self.term_texts[at] for at in ids]
+        return [rule_text(terms[a:b], texts[a:b]) for a, b in pairwise(self.offsets.tolist())]
+
+    @cached_property
+    def _parts(self) -> dict[int, RuleParts]:
+        return {}
+
+    def parts(self, rule: int, context: Context) -> RuleParts:
+        """A rule's objects, which all its rows share."""
+        if (made := self._parts.get(rule)) is None:
+            own = slice(*self.offsets[rule : rule + 2].tolist())
+            terms = [self.terms[at] for at in self.term_ids[own].tolist()]
+            counts = RuleCounts(*self.counts[rule].item())
+            made = self._parts[rule] = context.rule_parts(terms, self.spaces[own].tolist(), counts)
+        return made

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 CONFIDENCE = 0.95
+ENOUGH_HOLDOUT_ROWS = 20  # with fewer, one row alone moves precision by more than 0.05
 
 
 def _share(part: Any, whole: Any) -> Any:
@@ -42,10 +43,11 @@ def interval(
     return np.where(m > 0, low, np.nan), np.where(m > 0, high, np.nan)
 
 
-def rows_needed(target: float, n_classes: int) -> int | None:
-    """The fewest covered rows that can reach a target stability; None if no number can."""
-    if target >= 1:
-        return None
-    # The closed form can be one out in floating point, so the comparison itself decides.
-    near = max(int(target * n_classes / (1 - target)), 1)
-    return next((m for m in (near, near + 1) if stability(m, m, n_classes) >= target), near + 2)
+def expected_precision(n_agreeing: Any, n_covered: Any, prior: Any) -> Any:
+    """Precision on simulated rows. One more row at the prior keeps a handful from giving 100%."""
+    return (n_agreeing + prior) / (n_covered + 1)
+
+
+def holdout_leads(n_covered: Any) -> Any:
+    """Whether a rule covers enough holdout rows for their counts to be its first figure."""
+    return n_covered >= ENOUGH_HOLDOUT_ROWS

@@ -3,20 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any
 
 from .._ensemble import Level
 from . import figures as _figures
-
-
-class Status(StrEnum):
-    """How a rule stands against the target stability, on the reference rows."""
-
-    REACHED = "reached"
-    BELOW_TARGET = "below_target"
-    NO_COVERAGE = "no_coverage"
-    NO_TERMS = "no_terms"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +18,7 @@ class Figures:
     n_agreeing: int
     n_classes: int
     n_observed: int | None = None  # covered rows whose true outcome is the prediction
+    n_observed_in_all: int | None = None  # the same among all the rows, covered or not
 
     @property
     def precision(self) -> float:
@@ -50,6 +41,11 @@ class Figures:
         return self.n_observed / self.n_covered
 
     @property
+    def base_rate(self) -> float | None:
+        """The share of all the rows whose true outcome is the prediction, if that is known."""
+        return None if self.n_observed_in_all is None else self.n_observed_in_all / self.n_rows
+
+    @property
     def rows(self) -> str:
         """The rows that these figures were measured on, in words."""
         return counted(self.n_rows, "reference row")
@@ -70,6 +66,24 @@ class HoldoutFigures(Figures):
     @property
     def rows(self) -> str:
         return counted(self.n_rows, "holdout row")
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """What a rule counts on simulated rows that played no part in choosing it."""
+
+    n_rows: int
+    n_covered: int
+    n_agreeing: int
+    precision: float | None  # to expect on new rows; None if the rule covers no row of any kind
+
+
+@dataclass(frozen=True, slots=True)
+class Unfamiliar:
+    """A column in which the explained row is unlike the rows behind its rule's figures."""
+
+    feature: str
+    missing: bool  # True for a gap; False for a level or a number that no such row comes near
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +117,8 @@ class Provenance:
     options: dict[str, Any] = field(hash=False)  # JSON-ready, with target_stability and tolerance
     model_fingerprint: str
     reference_fingerprint: str
+    hidden_features: tuple[str, ...] = ()  # excluded from rules, although the model uses them
+    stand_in: bool = False  # the terms come from trees that imitate the model
 
 
 def counted(n: int, one: str, many: str | None = None) -> str:

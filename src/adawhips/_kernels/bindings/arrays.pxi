@@ -2,7 +2,7 @@
 
 FLAGS = {
     "right": RIGHT, "missing": MISSING, "marker": MARKER, "marked": MARKED,
-    "categorical": CATEGORICAL, "banned": BANNED,
+    "categorical": CATEGORICAL, "banned": BANNED, "continues": CONTINUES, "unseen": UNSEEN,
 }
 
 
@@ -10,12 +10,18 @@ cdef dict record_dtypes():
     """NumPy's dtypes of the structs that cross into Python, taken from the structs themselves."""
     cdef NodeInput node_input
     cdef SweepNode sweep_node
+    cdef Familiar familiar
+    cdef Branch branch
     cdef RowRecord row
+    cdef RuleRecord rule
     cdef TermRecord term
     return {
         "NODE_INPUT": np.asarray(<NodeInput[:1]>&node_input).dtype,
         "SWEEP_NODE": np.asarray(<SweepNode[:1]>&sweep_node).dtype,
         "ROW_RECORD": np.asarray(<RowRecord[:1]>&row).dtype,
+        "RULE_RECORD": np.asarray(<RuleRecord[:1]>&rule).dtype,
+        "FAMILIAR": np.asarray(<Familiar[:1]>&familiar).dtype,
+        "BRANCH": np.asarray(<Branch[:1]>&branch).dtype,
         "TERM_RECORD": np.asarray(<TermRecord[:1]>&term).dtype,
     }
 
@@ -30,6 +36,10 @@ ctypedef fused Item:
     double
     NodeInput
     SweepNode
+    Familiar
+    Branch
+    RuleRecord
+    TermRecord
 
 
 cdef class Holder:
@@ -102,9 +112,10 @@ def filled(type kind not None, tuple values not None):
     """A frozen dataclass with slots, several times as fast as by its __init__, and unchecked."""
     cdef Py_ssize_t i
     made = object.__new__(kind)
-    if len(values) != len(kind.__slots__):
+    cdef tuple names = kind.__match_args__
+    if len(values) != len(names):
         raise TypeError(f"{kind.__name__} got {len(values)} values; expected one for each field.")
-    for i, name in enumerate(<tuple?>kind.__slots__):
+    for i, name in enumerate(names):
         PyObject_GenericSetAttr(made, name, values[i])
     return made
 

@@ -1,4 +1,36 @@
-# The whole method over many rows, and its steps one at a time.
+# The whole method over many rows.
+
+
+cdef class RuleBook(Holder):
+    """The kernels' view of a `MinedRules`."""
+
+    cdef Book book
+
+    def __init__(self, mined):
+        cdef Book* book = &self.book
+        book.n_rules, book.n_entries = len(mined.rules), len(mined.node)
+        book.first_rule = hold_ints(self, mined.first_rule, -1)
+        book.rules = hold[RuleRecord](self, mined.rules, book.n_rules)
+        book.records = hold[TermRecord](self, mined.records, -1)
+        book.entry = hold_ints(self, mined.entry, len(mined.records))
+        book.node = hold_ints(self, mined.node, book.n_entries)
+        book.first_branch = hold_longs(self, mined.first_branch, book.n_entries + 1)
+        book.branches = hold[Branch](self, mined.branches, mined.first_branch.max())
+
+
+# What the threads of one call read and write.
+cdef struct Job:
+    Matrix X
+    const int32_t* labels  # NULL for the trees' own
+    const Book* book  # NULL to search for every row
+    bint searches  # False leaves a row's `rule` at -1 where the book has none that is good
+    RowRecord* rows
+    RuleRecord* rules  # per row; written where its `rule` is OWN_RULE
+    double* scores
+
+cdef enum:
+    OWN_RULE = -2
+    MOST_SEARCHES = 4  # for one row, each without a condition that did not push toward the label
 
 
 cdef class Engine(Holder):
@@ -6,34 +38,47 @@ cdef class Engine(Holder):
 
     cdef Forest forest
     cdef WeighedPaths weighed
-    cdef RowMasks reference, holdout, guide
+    cdef RowBits reference, holdout, simulated, guide, ranking
     cdef Splits splits
     cdef Options options
+    cdef const int32_t* n_levels  # per column
+    cdef const Familiar* familiar
+    cdef const uint8_t* seen
+    cdef Py_ssize_t n_familiar
     cdef list pool
     cdef object flags
 
     def __init__(
-        self, Forest forest not None, WeighedPaths weighed not None, splits,
-        RowMasks reference not None, RowMasks holdout, RowMasks guide not None, options,
+        self, Forest forest not None, WeighedPaths weighed not None, splits, bounds, familiar,
+        options, *, RowBits reference not None, RowBits holdout, RowBits simulated not None,
+        RowBits guide not None, RowBits ranking not None,
     ):
         cdef Py_ssize_t n = len(splits.cut)
         self.forest, self.weighed, self.pool = forest, weighed, []
-        self.reference, self.holdout, self.guide = reference, holdout, guide
+        self.reference, self.holdout, self.simulated = reference, holdout, simulated
+        self.guide, self.ranking = guide, ranking
         self.flags = splits.flags.ravel()
         self.splits = Splits(
             n,
             hold_ints(self, splits.column, n),
             hold_bytes(self, self.flags, 2 * n),
             hold_doubles(self, splits.cut, n),
-            hold_doubles(self, splits.below, n),
-            hold_doubles(self, splits.above, n),
-            hold_doubles(self, splits.threshold, n),
+            hold_doubles(self, bounds.below, n),
+            hold_doubles(self, bounds.above, n),
+            hold_doubles(self, bounds.threshold, n),
+            hold_doubles(self, bounds.resolution, n),
+            hold_doubles(self, splits.extra_length, n),
         )
-        self.options = Options(
-            options.target_stability, options.top_fraction, options.tolerance,
-            options.coverage_weight, min(options.max_terms or 2**30, 2**30),
-            options.search == "beam",
-        )
+        self.n_levels = hold_ints(self, splits.n_levels, forest.trees.n_columns)
+        self.familiar = hold[Familiar](self, familiar.columns, -1)
+        self.seen, self.n_familiar = hold_bytes(self, familiar.seen, -1), len(familiar.columns)
+        self.options.target_stability = options.target_stability
+        self.options.top_fraction, self.options.tolerance = options.top_fraction, options.tolerance
+        self.options.coverage_weight = options.coverage_weight
+        self.options.max_terms = min(options.max_terms or 2**30, 2**30)
+        self.options.beam = options.search == "beam"
+        for i, value in enumerate(TUNE):
+            self.options.tune[i] = value
 
     cdef Team team(self, int n_threads):
         longest = self.forest.total_depth + LONGEST
@@ -41,215 +86,252 @@ cdef class Engine(Holder):
             self.pool, lambda: Workspace(self.forest, longest, self.flags & BANNED), n_threads
         )
 
-    cdef Team team_with_memo(self, int n_threads, int64_t call):
+    cdef Team team_for(self, const Job* job, int n_threads, int64_t call):
         cdef Team team = self.team(n_threads)
         cdef Workspace member
-        for member in team.members if self.reference.rows.words >= MEMO_FROM_WORDS else ():
-            if member.work.memo == NULL:
-                member.work.memo = <Memo*>member.allocate(MEMO_SIZE, sizeof(Memo))
-            member.work.memo_rows, member.work.call = &self.reference.rows, call
+        for member in team.members:
+            if job.book != NULL:
+                member.make_room_for(job.book)
+            if self.reference.rows.words >= MEMO_FROM_WORDS:
+                if member.work.memo == NULL:
+                    member.work.memo = <Memo*>member.allocate(MEMO_SIZE, sizeof(Memo))
+                member.work.memo_rows, member.work.call = &self.reference.rows, call
         return team
 
-    cdef inline void search(self, Py_ssize_t n_touched, int32_t label, Work* work) noexcept nogil:
-        """From the summed terms to a draft."""
+    cdef inline Counts prune(self, int32_t label, Work* work) noexcept nogil:
+        return prune_draft(&self.reference.rows, &self.splits, self.options.tolerance, label, work)
+
+    cdef inline void draft_by_beam(self, Py_ssize_t n, int32_t label, Work* work) noexcept nogil:
         cdef const Bitsets* rows = &self.reference.rows
         cdef Options options = self.options
-        cdef Py_ssize_t i, n = rank_terms(
-            n_touched, options.top_fraction, CANDIDATES if options.beam else 1, work
-        )
-        if options.beam:
-            search_beam(&self.guide.rows, rows.n_rows, &self.splits, &options, label, n, work)
-            if not rows.n_resamples:
-                return
+        cdef Py_ssize_t i
+        if rows.class_size[label] == 0:  # nothing to search on, so the heaviest term must do
+            merge_rule(rows, &self.splits, &options, label, work.ranked, min(n, 1), work)
+            return
+        search_beam(&self.guide.rows, rows.n_rows, &self.splits, &options, label, n, work)
+        if rows.n_resamples:
             # The merge puts the beam's terms, all of them, to the bootstrap test on real rows.
             n, options.target_stability = work.draft.n_members, 1.0
             for i in range(n):
-                work.ranked[i].term = work.draft.term[i]
-        merge_rule(rows, &self.splits, &options, label, n, work)
+                work.unsorted[i].term = work.draft.term[i]
+            merge_rule(rows, &self.splits, &options, label, work.unsorted, n, work)
 
-    cdef inline void explain_row(
-        self, const double* row, const int32_t* leaves, Work* work, RowRecord* out
+    cdef inline Counts find_by_beam(
+        self, const double* row, const double* scores, Py_ssize_t n, int32_t label, Work* work
     ) noexcept nogil:
-        cdef const Trees* trees = &self.forest.trees
+        """A pruned draft in which every term is a reason, or else an empty one."""
+        cdef const Splits* splits = &self.splits
+        cdef Counts counts
+        cdef Py_ssize_t idle, n_searches = 1
+        self.draft_by_beam(n, label, work)
+        while True:
+            counts = self.prune(label, work)
+            idle = first_idle_member(&self.forest.trees, splits, row, scores, label, work)
+            if idle < 0 or work.out_of_memory or self.options.tune[9]:
+                break
+            if n_searches < MOST_SEARCHES:
+                n, n_searches = drop_ranked(splits, work.draft.term[idle], n, work), n_searches + 1
+                self.draft_by_beam(n, label, work)
+            else:
+                drop_condition(work, work.draft.condition[idle])
+        if work.draft.n_conditions and not says_more(&self.reference.rows, counts, label, work):
+            work.draft.n_members = work.draft.n_conditions = 0
+            counts = self.prune(label, work)
+        order_by_contrast(counts, work)
+        return counts
+
+    cdef inline void rank_draft(self, RuleRecord* out, Work* work) noexcept nogil:
+        """Give a beam's rule its merit, on rows that did not choose it."""
+        cdef const Bitsets* rows = &self.ranking.rows
+        cdef const uint64_t* covered = draft_mask(rows, &self.splits, work)
+        cdef Counts counts = count(rows, out.label, covered, covered, 0)
+        cdef Objective objective = objective_of(
+            rows, self.reference.rows.n_rows, &self.options, out.label
+        )
+        cdef double length = work.draft.n_conditions
+        cdef Py_ssize_t i
+        for i in range(work.draft.n_members):
+            length += self.splits.extra_length[work.draft.term[i] >> 1]
+        out.merit = merit_of(&objective, counts, length) if length else -INFINITY
+        out.is_good = length > 0 and weighed_stability(&objective, counts.n, counts.m) >= self.options.tune[7] * objective.target
+
+    cdef inline void record_draft(self, Counts counts, RuleRecord* out, Work* work) noexcept nogil:
+        """Write the draft's terms to work.records, and all its counts to `out`."""
         cdef const Bitsets* rows = &self.reference.rows
         cdef const Splits* splits = &self.splits
-        cdef int32_t observed = 0, label = out.label
-        cdef double margin
-        cdef Counts counts
-        cdef const Paths* paths = &self.weighed.paths
-        cdef Py_ssize_t n_kept = keep_paths(trees, paths, leaves, label, work.kept, &margin)
-        self.search(sum_shares(trees, paths, n_kept, label, work), label, work)
-        counts = prune_rule(rows, splits, self.options.tolerance, label, work)
-        if rows.outcomes != NULL:
-            count_draft(rows, splits, label, work, &observed)
-        out.margin, out.m, out.n, out.observed = margin, counts.m, counts.n, observed
+        cdef const uint64_t* covered
+        cdef int32_t flags = 0
+        cdef Py_ssize_t i
+        out.m, out.n, out.start = counts.m, counts.n, work.n_records
+        write_rule(splits, True, work)
+        out.n_records = work.n_records - out.start
+        for i in range(work.draft.n_conditions):
+            flags |= work.condition_flags[i]
+        if rows.outcomes != NULL or flags & MISSING:
+            covered = draft_mask(rows, splits, work)
+            out.observed = count_observed(rows, out.label, covered)
+            for i in range(out.start, work.n_records):
+                mark_few_gaps(rows, out.label, covered, work.records + i)
         if self.holdout is not None:
-            counts = count_draft(&self.holdout.rows, splits, label, work, &observed)
-            out.holdout_m, out.holdout_n, out.holdout_observed = counts.m, counts.n, observed
+            rows = &self.holdout.rows
+            covered = draft_mask(rows, splits, work)
+            counts = count(rows, out.label, covered, covered, 0)
+            out.holdout_m, out.holdout_n = counts.m, counts.n
+            out.holdout_observed = count_observed(rows, out.label, covered)
+        covered = draft_mask(&self.simulated.rows, splits, work)
+        counts = count(&self.simulated.rows, out.label, covered, covered, 0)
+        out.simulated_m, out.simulated_n = counts.m, counts.n
+
+    cdef inline bint search(
+        self, const double* row, const double* scores, Py_ssize_t n_kept, int32_t label,
+        const RuleRecord* rival, RuleRecord* out, Work* work,
+    ) noexcept nogil:
+        """Steps 2 to 4 for one row. Returns False, and records nothing, if `rival` is as good."""
+        cdef const Options* options = &self.options
+        cdef Counts counts
+        cdef Py_ssize_t n = sum_shares(&self.forest.trees, &self.weighed.paths, n_kept, label, work)
+        n = rank_terms(n, options.top_fraction, CANDIDATES if options.beam else 1, work)
+        memset(out, 0, sizeof(RuleRecord))
+        out.label = label
+        if options.beam:
+            counts = self.find_by_beam(row, scores, n, label, work)
+            self.rank_draft(out, work)
+            if rival != NULL and rival.merit >= out.merit:
+                return False
+        else:
+            merge_rule(&self.reference.rows, &self.splits, options, label, work.ranked, n, work)
+            counts = self.prune(label, work)
+        self.record_draft(counts, out, work)
+        return True
+
+    cdef inline bint suit_rule(
+        self, const double* row, const RuleRecord* rule, Work* work
+    ) noexcept nogil:
+        cdef bint changed = False
+        cdef Py_ssize_t i
+        for i in range(rule.start, rule.start + rule.n_records):
+            changed |= suit_record(
+                &self.forest.trees, &self.splits, self.n_levels, row, work.records + i
+            )
+        return changed
+
+    cdef inline void copy_rule(
+        self, const Book* book, const RuleRecord* rule, RuleRecord* out, Work* work
+    ) noexcept nogil:
+        out[0] = rule[0]
         out.start = work.n_records
-        write_rule(trees, splits, row, True, work)
-        out.n_terms = work.n_records - out.start
+        if not reserve_records(work, rule.n_records):
+            out.n_records = 0
+            return
+        memcpy(work.records + out.start, book.records + rule.start, out.n_records * sizeof(TermRecord))
+        work.n_records += out.n_records
+
+    cdef inline void explain_row(
+        self, const Job* job, Py_ssize_t at, Py_ssize_t i, int32_t listed, Work* work
+    ) noexcept nogil:
+        """Row `at` of the job, which is row i of its block. `listed` is its rule in the book."""
+        cdef const Trees* trees = &self.forest.trees
+        cdef const double* row = work.rows + i * trees.n_columns
+        cdef const double* scores = job.scores + at * trees.n_classes
+        cdef const RuleRecord* rival = job.book.rules + listed if listed >= 0 else <RuleRecord*>NULL
+        cdef RowRecord* out = job.rows + at
+        cdef RuleRecord* rule = job.rules + at
+        cdef bint is_served = rival != NULL and rival.is_good
+        if not job.searches:
+            out.rule = listed
+            return
+        cdef Py_ssize_t n_kept = keep_paths(
+            trees, &self.weighed.paths, work.leaves + i * trees.n_trees, out.label, work.kept,
+            &out.margin,
+        )
+        if is_served or not self.search(row, scores, n_kept, out.label, rival, rule, work):
+            self.copy_rule(job.book, rival, rule, work)
+        else:
+            listed = -1
+        out.unfamiliar = unfamiliar_column(self.familiar, self.n_familiar, self.seen, row)
+        if out.unfamiliar < 0:
+            out.unfamiliar = unfamiliar_gap(work.records + rule.start, rule.n_records, row)
+        out.rule = OWN_RULE
+        if not self.suit_rule(row, rule, work) and listed >= 0:  # the book's record will do
+            out.rule, work.n_records = listed, rule.start
 
     cdef void explain_block(
-        self, const Matrix* X, Py_ssize_t start, Py_ssize_t n_rows, const int32_t* given,
-        Work** works, int worker, RowRecord* out,
+        self, const Job* job, Py_ssize_t start, Py_ssize_t n_rows, Work** works, int worker
     ) noexcept nogil:
         cdef const Trees* trees = &self.forest.trees
         cdef Work* work = works[worker]
         cdef int32_t labels[BLOCK]
         cdef int32_t doubtful[BLOCK]
+        cdef int32_t listed[BLOCK]
         cdef Py_ssize_t i
-        label_block(trees, X, start, n_rows, work, work.leaves, labels, doubtful, work.scores)
-        memset(out, 0, n_rows * sizeof(RowRecord))
-        for i in range(n_rows):
-            out[i].label = labels[i] if given == NULL else given[start + i]
-            out[i].doubtful, out[i].worker = doubtful[i], worker
-            self.explain_row(
-                work.rows + i * trees.n_columns, work.leaves + i * trees.n_trees, work, out + i
+        cdef double* scores = job.scores + start * trees.n_classes
+        label_block(trees, &job.X, start, n_rows, work, work.leaves, labels, doubtful, scores)
+        if job.labels != NULL:
+            memcpy(labels, job.labels + start, n_rows * sizeof(int32_t))
+        memset(listed, -1, sizeof(listed))
+        if job.book != NULL:
+            look_up_block(
+                trees, &self.splits, &self.weighed.paths, job.book, labels, n_rows, listed, work
             )
+        for i in range(n_rows):
+            job.rows[start + i].label, job.rows[start + i].doubtful = labels[i], doubtful[i]
+            self.explain_row(job, start + i, i, listed[i], work)
+            job.rules[start + i].worker = worker
 
-    def explain(self, X, const int32_t[::1] labels, int n_threads, int64_t call, name_set):
-        """Row and term records for the rows of X, with the given labels or the trees' own.
+    def explain(
+        self, X, const int32_t[::1] labels, RuleBook book, int n_threads, int64_t call,
+        bint searches=True,
+    ):
+        """For the rows of X: their records and scores, and the rules and terms not in the book.
 
-        Pieces of one job share counts if they give the same `call`.
+        `labels` replace the trees' own. Pieces of one job share counts if they give one `call`.
+        Without `searches`, only each row's label and its rule in the book, or -1, are filled in.
         """
-        cdef Matrix matrix = as_matrix(X, self.forest.trees.n_columns)
-        cdef Py_ssize_t start, n = matrix.n_rows, size = block_size(n, n_threads)
-        cdef const int32_t* given = NULL
+        cdef Job job
+        job.X, job.searches = as_matrix(X, self.forest.trees.n_columns), searches
+        cdef Py_ssize_t start, n = job.X.n_rows, size = block_size(n, n_threads)
+        job.labels, job.book = NULL, NULL
+        if book is not None and book.book.n_rules:
+            job.book = &book.book
         if labels is not None and n:
             check_range(labels, self.forest.trees.n_classes, "labels")
             check_range([n], labels.shape[0] + 1, "rows")
-            given = &labels[0]
-        rows = np.empty(n, DTYPES["ROW_RECORD"])
-        cdef RowRecord* out = <RowRecord*>address(rows)
-        cdef Team team = self.team_with_memo(n_threads, call)
+            job.labels = &labels[0]
+        # One item more, so that no array is empty.
+        rows, rules = np.empty(n + 1, DTYPES["ROW_RECORD"]), np.empty(n + 1, DTYPES["RULE_RECORD"])
+        scores = np.empty((n + 1, self.forest.trees.n_classes))
+        cdef RowRecord[::1] row_view = rows
+        cdef RuleRecord[::1] rule_view = rules
+        cdef double[:, ::1] score_view = scores
+        job.rows, job.rules, job.scores = &row_view[0], &rule_view[0], &score_view[0, 0]
+        cdef Team team = self.team_for(&job, n_threads, call)
         for start in prange(0, n, size, nogil=True, schedule="dynamic", num_threads=n_threads):
-            self.explain_block(
-                &matrix, start, min(size, n - start), given, team.works, threadid(), out + start
-            )
-        terms = gather(out, n, team, name_set)
+            self.explain_block(&job, start, min(size, n - start), team.works, threadid())
+        n_rules, terms = gather(&job, team)
         team.release()
-        return rows, terms
-
-    def extract_paths(self, const int32_t[::1] leaves, int32_t label):
-        """The leaves that vote for the label, and the margin."""
-        cdef int32_t[::1] kept = np.empty(leaves.shape[0] + 1, np.int32)
-        cdef double margin
-        self.check(leaves, label)
-        check_range([self.forest.trees.n_trees], leaves.shape[0] + 1, "trees")
-        n = keep_paths(
-            &self.forest.trees, &self.weighed.paths, &leaves[0], label, &kept[0], &margin
-        )
-        return np.asarray(kept)[:n], margin
-
-    def redistribute_weights(self, const int32_t[::1] kept, int32_t label):
-        """The top terms of the paths to these leaves, as (term, weight)."""
-        self.check(kept, label)
-        cdef Team team = self.team(1)
-        cdef Work* work = team.works[0]
-        cdef Py_ssize_t i, n = kept.shape[0]
-        for i in range(n):
-            work.kept[i] = kept[i]
-        n = sum_shares(&self.forest.trees, &self.weighed.paths, n, label, work)
-        n = rank_terms(n, self.options.top_fraction, 1, work)
-        ranked = [(work.ranked[i].term, work.ranked[i].weight) for i in range(n)]
-        team.release()
-        return ranked
-
-    def merge_rule(
-        self, const double[::1] row, const int32_t[::1] terms, int32_t label, bint merge, name_set
-    ):
-        """Records of the merged rule; without `merge`, of each term on its own."""
-        cdef const Trees* trees = &self.forest.trees
-        self.check([], label)
-        check_range(terms, 2 * self.splits.n_splits, "terms")
-        check_range([trees.n_columns], row.shape[0] + 1, "columns")
-        check_range([terms.shape[0]], self.forest.total_depth + 1, "a number of terms")
-        cdef Team team = self.team(1)
-        cdef Work* work = team.works[0]
-        cdef Py_ssize_t i
-        cdef RowRecord record
-        for i in range(1 if merge else terms.shape[0]):
-            if merge:
-                for i in range(terms.shape[0]):
-                    work.ranked[i].term = terms[i]
-                merge_rule(
-                    &self.reference.rows, &self.splits, &self.options, label, terms.shape[0], work
-                )
-            else:
-                work.draft.n_members = work.draft.n_conditions = 0
-                add_term(&self.splits, &work.draft, terms[i])
-            settle_flags(&self.splits, work)
-            write_rule(trees, &self.splits, &row[0], False, work)
-        record.start, record.worker, record.n_terms = 0, 0, work.n_records
-        records = gather(&record, 1, team, name_set)
-        team.release()
-        return records
-
-    cdef void check(self, leaves, int32_t label) except *:
-        cdef const Trees* trees = &self.forest.trees
-        check_range([label], trees.n_classes, "a label")
-        check_range(leaves, trees.n_leaves, "leaves")
-        starts = np.asarray(<int32_t[:trees.n_trees]><int32_t*>trees.first_leaf)
-        if len(set(np.searchsorted(starts, leaves, "right"))) < len(leaves):
-            raise ValueError("The core got two paths through one tree; expected one at most.")
+        return rows[:n], scores[:n], rules[:n_rules].copy(), terms
 
 
-cdef void* address(array) except? NULL:
-    cdef uint8_t[::1] view = array.view(np.uint8)
-    return &view[0] if view.shape[0] else NULL
-
-
-cdef gather(RowRecord* rows, Py_ssize_t n_rows, Team team, name_set):
-    """The threads' term records in row order, each category set folded into one record.
-
-    `name_set(members, row_value)` gives the index of the set's ready-made Term.
-    """
-    cdef Py_ssize_t i, j, total = 0
-    cdef const TermRecord* found
-    cdef RowRecord* row
+cdef tuple gather(const Job* job, Team team):
+    """Move the rows' own rules to the front, and collect their terms from the threads in order."""
+    cdef Py_ssize_t i, n_rules = 0, n_records = 0
+    cdef Py_ssize_t n_listed = 0 if job.book == NULL else job.book.n_rules
+    cdef RuleRecord rule
     for i in range(len(team.members)):
-        total += team.works[i].n_records
-    terms = np.empty(total, DTYPES["TERM_RECORD"])
-    cdef TermRecord* out = <TermRecord*>address(terms)
-    total = 0
-    for i in range(n_rows):
-        row = rows + i
-        found = team.works[row.worker].records + row.start
-        row.start, row.worker, j = total, 0, 0
-        while j < row.n_terms:
-            out[total] = found[j]
-            out[total].term = -1
-            j += 1
-            if out[total].flags & CATEGORICAL:
-                members = (found[j - 1].term,)
-                while j < row.n_terms and found[j].flags & CONTINUES:
-                    members += (found[j].term,)
-                    j += 1
-                out[total].term = name_set(members, out[total].row_value)
-            total += 1
-        row.n_terms = total - row.start
-    return terms[:total]
-
-
-def prune_masks(RowMasks masks not None, Py_ssize_t n_terms, int32_t label, double tolerance):
-    """Prune a rule whose term i is mask i. A tolerance of -inf keeps every term.
-
-    Returns the terms kept, their spaces as (m, n, usual class), and the rule's (m, n, observed).
-    """
-    cdef Holder holder = Holder()
-    cdef Splits splits
-    cdef Team team = Team([], lambda: Workspace(None, n_terms), 1)
-    cdef Work* work = team.works[0]
-    cdef int32_t i, observed = 0
-    check_range([label], masks.rows.n_classes, "a label")
-    splits.column = hold_ints(holder, np.arange(n_terms), -1)
-    splits.flags = <uint8_t*>holder.allocate(2 * n_terms, sizeof(uint8_t))
-    for i in range(n_terms):
-        add_term(&splits, &work.draft, 2 * i)
-    prune_rule(&masks.rows, &splits, tolerance, label, work)
-    cdef Counts counts = count_draft(&masks.rows, &splits, label, work, &observed)
-    team.release()
-    kept = [work.draft.term[i] // 2 for i in range(work.draft.n_members)]
-    spaces = [(work.spaces[i].m, work.spaces[i].n, work.spaces[i].label) for i in range(len(kept))]
-    return kept, spaces, (counts.m, counts.n, observed)
+        n_records += team.works[i].n_records
+    terms = np.empty(n_records + 1, DTYPES["TERM_RECORD"])
+    cdef TermRecord[::1] out = terms
+    n_records = 0
+    for i in range(job.X.n_rows):
+        if job.rows[i].rule != OWN_RULE:
+            continue
+        rule = job.rules[i]
+        if rule.n_records:
+            memcpy(
+                &out[n_records], team.works[rule.worker].records + rule.start,
+                rule.n_records * sizeof(TermRecord),
+            )
+        rule.start, rule.worker = n_records, 0
+        job.rules[n_rules], job.rows[i].rule = rule, <int32_t>(n_listed + n_rules)
+        n_rules, n_records = n_rules + 1, n_records + rule.n_records
+    return n_rules, terms[:n_records]

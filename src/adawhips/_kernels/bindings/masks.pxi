@@ -48,12 +48,15 @@ def fill_prefixes(const int32_t[::1] bins, const int32_t[::1] mask_of_bin, uint6
                 masks[k, i] |= masks[k - 1, i]
 
 
-def short_thresholds(const double[::1] cuts, const double[::1] below, const double[::1] above):
-    cdef double[::1] out = np.empty(min(cuts.shape[0], below.shape[0], above.shape[0]))
-    cdef Py_ssize_t i
+def short_thresholds(
+    const double[::1] cuts, const double[::1] below, const double[::1] above,
+    const double[::1] resolution,
+):
+    cdef Py_ssize_t i, n = min(cuts.shape[0], below.shape[0], above.shape[0], resolution.shape[0])
+    cdef double[::1] out = np.empty(n)
     with nogil:
-        for i in range(out.shape[0]):
-            out[i] = short_threshold(cuts[i], below[i], above[i])
+        for i in range(n):
+            out[i] = short_threshold(cuts[i], below[i], above[i], resolution[i])
     return np.asarray(out)
 
 
@@ -118,25 +121,51 @@ def distinct_runs(const int64_t[::1] offsets, const int64_t[::1] items):
     return np.asarray(numbers), np.asarray(firsts)[:n_distinct]
 
 
-cdef class RowMasks(Holder):
-    """The kernels' view of a `_masks.Masks`."""
+cdef class RowBits(Holder):
+    """The kernels' view of `SortedRows`, and of their `SplitMasks` if any are given."""
 
     cdef Bitsets rows
 
-    def __init__(self, masks):
+    def __init__(self, ordered, masks=None, planes=None):
         cdef Bitsets* rows = &self.rows
-        rows.words, rows.n_rows = len(masks.valid), masks.n_rows
-        rows.n_classes = len(masks.class_start) - 1
-        rows.class_start = hold_longs(self, masks.class_start, -1)
-        rows.class_size = hold_longs(self, masks.class_size, rows.n_classes)
-        rows.valid = hold_words(self, masks.valid, masks.class_start.max())
-        rows.masks = hold_words(self, masks.masks, len(masks.masks) * rows.words)
-        rows.mask_of = hold_ints(self, masks.mask_of, -1)
-        rows.extra = hold_longs(self, masks.extra, 2 * len(masks.mask_of))
-        rows.extra_rows = hold_ints(self, masks.extra_rows, -1)
-        rows.special = hold_ints(self, masks.special, -1)
-        rows.outcomes = hold_words(self, masks.outcomes, rows.n_classes * rows.words)
-        if masks.planes is not None:
-            rows.n_resamples, rows.n_planes = masks.planes.shape[:2]
-            rows.planes = hold_words(self, masks.planes, rows.n_resamples * rows.n_planes * rows.words
-            )
+        rows.words, rows.n_rows = len(ordered.valid), ordered.n_rows
+        rows.n_classes = len(ordered.class_start) - 1
+        rows.class_start = hold_longs(self, ordered.class_start, -1)
+        rows.class_size = hold_longs(self, ordered.class_size, rows.n_classes)
+        rows.valid = hold_words(self, ordered.valid, ordered.class_start.max())
+        rows.outcomes = hold_words(self, ordered.outcomes, rows.n_classes * rows.words)
+        if masks is not None:
+            rows.masks = hold_words(self, masks.masks, len(masks.masks) * rows.words)
+            rows.mask_of = hold_ints(self, masks.mask_of, -1)
+            rows.extra = hold_longs(self, masks.extra, 2 * len(masks.mask_of))
+            rows.extra_rows = hold_ints(self, masks.extra_rows, -1)
+            rows.special = hold_ints(self, masks.special, -1)
+        if planes is not None:
+            rows.n_resamples, rows.n_planes = planes.shape[:2]
+            rows.planes = hold_words(self, planes, rows.n_resamples * rows.n_planes * rows.words)
+
+    def score(self, const uint64_t[:, ::1] term_masks not None, int32_t label, double tolerance):
+        """Prune and count the rule whose terms these rows pass. A tolerance of -inf keeps them all.
+
+        Returns the terms kept, their spaces as (m, n, usual class), and (m, n, observed).
+        """
+        cdef const Bitsets* rows = &self.rows
+        cdef Py_ssize_t i, k = term_masks.shape[0]
+        cdef Workspace workspace = Workspace(None, k)
+        cdef Work* work = &workspace.work
+        cdef uint64_t* scratch = <uint64_t*>workspace.allocate((k + 1) * rows.words, 8)
+        cdef const uint64_t* covered = rows.valid
+        check_range([label], rows.n_classes, "a label")
+        if term_masks.shape[1] != rows.words:
+            raise ValueError("The core got bitsets of unequal lengths.")
+        for i in range(k):
+            work.conditions[i] = Condition(&term_masks[i, 0], 0, Key(0, 0), i)
+        cdef Counts counts = prune_conditions(rows, tolerance, label, &k, scratch, work)
+        for i in range(k):
+            store_and(scratch, covered, work.conditions[i].mask, 0, rows.words)
+            covered = scratch
+        return (
+            [work.conditions[i].place for i in range(k)],
+            [(work.spaces[i].m, work.spaces[i].n, work.spaces[i].label) for i in range(k)],
+            (counts.m, counts.n, count_observed(rows, label, covered)),
+        )

@@ -5,11 +5,12 @@ cdef class WeighedPaths(Holder):
     """Everything in steps 1 and 2 that does not depend on the explained row."""
 
     cdef Paths paths
-    cdef readonly object weight
+    cdef readonly object weight, n_reaching
 
     def __init__(self, Forest forest, split_of_node, counts, prior, probabilities, int n_threads):
         cdef const Trees* trees = &forest.trees
-        cdef Py_ssize_t tree, node, n_nodes = trees.n_nodes, size = n_nodes * trees.n_classes
+        cdef Py_ssize_t tree, node, n_nodes = trees.n_nodes
+        cdef Py_ssize_t size = n_nodes * trees.n_classes
         cdef Holder inputs = Holder()
         cdef const int32_t* split_of = hold_ints(inputs, split_of_node, n_nodes)
         by_node = np.zeros((n_nodes, trees.n_classes), np.int32)
@@ -26,7 +27,10 @@ cdef class WeighedPaths(Holder):
             for node in range(trees.starts[tree], trees.starts[tree + 1]):
                 if split_of[node] < 0:
                     weigh_leaf(trees, tree, node, fractions, smoothed, weight)
-        self.paths.weight = weight
+        cdef double* base_weight = <double*>self.allocate(trees.n_classes, sizeof(double))
+        weigh_votes(trees.base, trees.n_classes, 0, trees.n_classes, base_weight, 1)
+        self.paths.weight, self.paths.base_weight = weight, base_weight
+        self.n_reaching = by_node.sum(axis=1, dtype=np.int32)  # reference rows, per node
         self.store_segments(trees, split_of, steps, <int32_t*>inputs.allocate(n_nodes, sizeof(int32_t)))
 
     cdef void store_segments(

@@ -5,6 +5,7 @@ cdef class Workspace(Holder):
     """One thread's scratch. It is reused, because `sums` can be large and is left clean."""
 
     cdef Work work
+    cdef Py_ssize_t n_entries
 
     def __init__(self, Forest forest, Py_ssize_t longest, is_banned=()):
         cdef Work* work = &self.work
@@ -18,6 +19,8 @@ cdef class Workspace(Holder):
             work.scores = <double*>self.allocate(BLOCK * trees.n_classes, sizeof(double))
             work.leaves = <int32_t*>self.allocate(BLOCK * trees.n_trees, sizeof(int32_t))
             work.kept = <int32_t*>self.allocate(trees.n_trees, sizeof(int32_t))
+            work.moved_row = <double*>self.allocate(trees.n_columns, sizeof(double))
+            work.moved_leaves = <int32_t*>self.allocate(LONGEST * trees.n_trees, sizeof(int32_t))
         cdef double[::1] sums = np.append(np.where(is_banned, 0.0, -0.0), 0.0)
         self.held.append(sums)
         work.sums = &sums[0]
@@ -28,8 +31,14 @@ cdef class Workspace(Holder):
         work.trials = <Counts*>self.allocate(longest, sizeof(Counts))
         work.draft.term = <int32_t*>self.allocate(longest, sizeof(int32_t))
         work.draft.condition = <int32_t*>self.allocate(longest, sizeof(int32_t))
+        work.conditions = <Condition*>self.allocate(longest, sizeof(Condition))
         work.spaces = <Space*>self.allocate(longest, sizeof(Space))
         work.condition_flags = <uint8_t*>self.allocate(longest, sizeof(uint8_t))
+
+    cdef void make_room_for(self, const Book* book) except *:
+        if book.n_entries > self.n_entries:
+            self.work.entries = <EntryState*>self.allocate(book.n_entries, sizeof(EntryState))
+            self.n_entries = book.n_entries
 
     def __dealloc__(self):
         free(self.work.masks)

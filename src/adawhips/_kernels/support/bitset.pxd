@@ -15,6 +15,7 @@ cdef extern from "popcount.h" nogil:
     void store_and(
         uint64_t* out, const uint64_t* a, const uint64_t* b, uint64_t flip, Py_ssize_t words
     )
+    int lowest_bit(uint64_t word)
     void prefetch(const void* address)
     bint use_path(int path)
     int omp_get_max_threads()
@@ -39,6 +40,15 @@ cdef inline Counts count(
         a, b, flip, rows.class_start[label], rows.class_start[label + 1], rows.words
     )
     return Counts(m=both & 0xffffffffU, n=both >> 32)
+
+
+cdef inline int32_t count_observed(
+    const Bitsets* rows, int32_t label, const uint64_t* covered
+) noexcept nogil:
+    """The covered rows whose true outcome is the label; 0 where outcomes are not known."""
+    if rows.outcomes == NULL:
+        return 0
+    return <int32_t>count_all(covered, rows.outcomes + label * rows.words, rows.words)
 
 
 cdef inline double precision(int64_t n, int64_t m) noexcept nogil:

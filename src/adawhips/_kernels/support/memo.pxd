@@ -19,6 +19,10 @@ cdef inline Key with_item(Key key, int64_t item) noexcept nogil:
     return key
 
 
+cdef inline Key with_set(Key key, Key other) noexcept nogil:
+    return Key(low=key.low + other.low, high=key.high + other.high)
+
+
 cdef inline Key empty_key(const Work* work, int32_t label) noexcept nogil:
     return with_item(Key(low=0, high=0), -2 - (work.call << 24) - label)
 

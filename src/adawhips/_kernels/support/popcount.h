@@ -110,7 +110,9 @@ static int use_path(int path) {
 
 #ifdef __GNUC__
 #define prefetch __builtin_prefetch
+#define lowest_bit __builtin_ctzll
 #else
+#define lowest_bit(word) ((int)bits_portable(~(word) & ((word) - 1)))
 #define prefetch(address) ((void)0)
 #endif
 

@@ -22,7 +22,10 @@ cdef enum:
     MARKED = 8  # the marker occurs, so the term must say what becomes of it
     CATEGORICAL = 16
     BANNED = 32  # on an excluded feature
+    # Only in a TermRecord:
     CONTINUES = 64  # a further member of the condition in the record before
+    UNSEEN = 128  # the explained row has a category that the model does not know
+    FEW_GAPS = 256  # too few of the covered rows that have a gap in this column agree
 
 cdef struct Matrix:
     const char* data
@@ -31,7 +34,7 @@ cdef struct Matrix:
 
 # A way of reading a column such that every node tests `value <= cut` and nothing else.
 cdef struct NodeInput:
-    double missing, marker  # stand-ins: -inf goes left, NaN goes right
+    double missing, marker  # what a node sees in their place: -inf goes left, NaN goes right
     int64_t lookup  # for a category set, where its 0 or 1 per code starts; else -1
     int32_t column, n_levels
 
@@ -79,17 +82,20 @@ cdef struct Step:
     double total  # of the scores down to here
     int32_t term, parent, depth
 
-# A few steps of a path, going up, in one cache line. Segment i starts at leaf i. Paths share the segments
-# further up, and all end at a last one that has no steps and leads to itself.
+# A few steps of a path, going up, in one cache line. Segment i starts at leaf i. Paths share the
+# segments further up, and all end at a last one that has no steps and leads to itself.
 cdef struct Segment:
     double score[SEGMENT_STEPS]
     int32_t term[SEGMENT_STEPS]
     double total
     int32_t size, next
 
+# A leaf's path is kept for a class if the sign bit of its weight is clear, so 0.0 is kept and -0.0
+# is not. With the bit set, the magnitude is the weight of the leaf's vote against the class.
 cdef struct Paths:
     const Segment* segments
-    const double* weight  # (classes, leaves); with the sign bit set, the weight of a vote against
+    const double* weight  # (classes, leaves)
+    const double* base_weight  # per class: the model's intercept, as one more vote
     int32_t last
 
 # Splits are in the order that breaks ties: column, cut, flags.
@@ -98,9 +104,13 @@ cdef struct Splits:
     const int32_t* column
     const uint8_t* flags  # per term
     const double* cut
-    const double* below  # the nearest reference or holdout values on each side
+    # The nearest reference or holdout value on each side, or else infinite. For a set of
+    # categories, the code of the commonest one on each side.
+    const double* below
     const double* above
     const double* threshold  # the short number between them
+    const double* resolution  # of its column
+    const double* extra_length  # what a long list of categories adds to a rule's length, in terms
 
 # Bitsets over rows sorted by class, each class padded to 8 words. Only `valid` has zero padding.
 cdef struct Bitsets:
@@ -108,18 +118,27 @@ cdef struct Bitsets:
     const int64_t* class_start  # in words
     const int64_t* class_size  # in rows
     const uint64_t* valid
+    const uint64_t* outcomes  # per class, or NULL
+    const uint64_t* planes  # per resample, the binary digits of how often each row was drawn
+    # The rest is set only where the splits have masks.
     const uint64_t* masks
     const int32_t* mask_of  # per split, its left side; ~index where that is only a checkpoint
     const int64_t* extra  # per split, the range of extra_rows to add to its checkpoint
     const int32_t* extra_rows
     const int32_t* special  # per column, the masks of its missing and its marker rows, or -1
-    const uint64_t* outcomes  # per class, or NULL
-    const uint64_t* planes  # per resample, the binary digits of how often each row was drawn
+
+# The values of one column that some reference row comes near.
+cdef struct Familiar:
+    double low, high
+    double hole_low, hole_high  # the values strictly between these are not
+    int64_t seen  # for categories, where its 0 or 1 per code starts; else -1
+    int32_t column, has_gaps
 
 cdef struct Options:
     double target_stability, top_fraction, tolerance, coverage_weight
     Py_ssize_t max_terms
     bint beam
+    double tune[16]
 
 cdef struct Counts:
     int64_t m, n
@@ -148,43 +167,91 @@ cdef struct Draft:
     int32_t* term
     int32_t* condition
 
+# The rows that pass one condition are `mask ^ flip`. `place` is its number before any pruning.
+cdef struct Condition:
+    const uint64_t* mask
+    uint64_t flip
+    Key key
+    int32_t place
+
+# A counterfactual space: m rows, n of them in the explained class, and its usual class or -1.
 cdef struct Space:
     int32_t m, n, label
 
-cdef packed struct RowRecord:
+cdef struct RowRecord:
     double margin
-    int64_t start  # of its terms
-    int32_t n_terms, label, doubtful
-    int32_t m, n, observed, holdout_m, holdout_n, holdout_observed
-    int32_t worker
+    int32_t label, doubtful
+    int32_t rule  # its RuleRecord: the book's come first, then those that were made for a row
+    int32_t unfamiliar  # twice the column, plus 1 for a gap; or -1
 
-cdef packed struct TermRecord:
-    double threshold, row_value
-    int32_t column, flags
-    int32_t term  # the kernel's term; once gathered, an index of ready-made Terms or -1
+cdef struct RuleRecord:
+    double merit  # on the ranking rows; the beam's only
+    int64_t start  # of its TermRecords
+    int32_t n_records, label
+    int32_t m, n, observed, holdout_m, holdout_n, holdout_observed, simulated_m, simulated_n
+    int32_t is_good  # enough to spare a row the search
+    int32_t worker  # the thread that holds its TermRecords, until they are gathered
+
+# One for a bound, its tightest member; one for each member of a set of categories.
+cdef struct TermRecord:
+    double threshold
+    int32_t column, flags, term
     int32_t m, n, label  # its counterfactual space
 
-# One thread's scratch.
+# The leaves under one side of one node.
+cdef struct Branch:
+    int32_t tree, first_leaf, n_leaves
+
+# Rules that were found in `fit`, by class and then from the best down. Their distinct terms have
+# numbers of their own, called entries.
+cdef struct Book:
+    Py_ssize_t n_rules, n_entries
+    const int32_t* first_rule  # per class
+    const RuleRecord* rules
+    const TermRecord* records
+    const int32_t* entry  # per record
+    const int32_t* node  # per entry, one node that makes its split
+    const int64_t* first_branch  # per entry
+    const Branch* branches  # those that more rows take come first
+
+# What is known of one entry for a block's rows, a bit a row.
+cdef struct EntryState:
+    uint64_t possible  # not yet ruled out
+    uint64_t confirmed  # found on a kept path
+    bint is_set
+
+# One thread's scratch. Nothing in it outlives a row, but for these:
+# - `sums` is clean between rows: -0.0 for every term, and +0.0 for a banned one. Adding a share
+#   clears the sign bit, so the bit tells a term's first visit, and a banned term never has one.
+# - `memo` is a cache. Every key holds `call`, so entries of other calls are never found.
+# - `records` grows through a call, and is gathered at its end.
 cdef struct Work:
-    double* rows
-    double* input_values
-    int8_t* bins
-    double* scores
-    int32_t* leaves
-    int32_t* kept
+    # For a block of rows:
+    double* rows  # (BLOCK, columns)
+    double* input_values  # (inputs, BLOCK); free for other use once the block has met the book
+    int8_t* bins  # (scales, BLOCK)
+    double* scores  # (BLOCK, classes)
+    int32_t* leaves  # (BLOCK, trees)
+    EntryState* entries
+    # For Algorithm 1:
+    int32_t* kept  # the leaves of the kept paths
+    double support  # their weight
     double* shares
-    double support  # the kept paths' weight
-    double* sums  # per term; -0.0 until a path reaches it, and never so for a banned one
-    int32_t* touched
+    double* sums
+    int32_t* touched  # the term of each share, and then the distinct terms
     Weighted* unsorted
     Weighted* ranked
+    # For the search and the pruning:
     Counts* trials
     Draft draft
-    Space* spaces
     uint8_t* condition_flags
+    Condition* conditions
+    Space* spaces  # per condition
+    double* moved_row
+    int32_t* moved_leaves
     Memo* memo
-    const Bitsets* memo_rows
-    int64_t call  # part of every key
+    const Bitsets* memo_rows  # the only rows whose counts are remembered, or NULL
+    int64_t call
     uint64_t* masks
     Py_ssize_t masks_size
     TermRecord* records

@@ -13,6 +13,7 @@ from ..._models.fingerprints import digest, model_fingerprint, table_fingerprint
 from ..._models.predictor import Predictor
 from ..._models.readers import xgb
 from ..._results import parts
+from ..._results.status import Status
 from ...explainer import AdaWHIPS
 from .kinds import KINDS
 
@@ -102,9 +103,9 @@ _MOVED: dict[str, dict[str, Any]] = {
             "HoldoutFigures",
             "Provenance",
             "RowValue",
-            "Status",
         )
-    },
+    }
+    | {"Status": Status},
     "_table": {"Table": Saved},
 }
 

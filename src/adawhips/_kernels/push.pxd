@@ -1,0 +1,55 @@
+# Whether a term pushes the model toward its decision: if the row were just across the term's bound,
+# the decision would lead by less. Under a monotone constraint, no wrong-way term can pass this.
+
+from libc.math cimport INFINITY, NAN, isfinite, nextafter
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from .support.types cimport CATEGORICAL, MARKED, Splits, Trees, Work
+from .traverse cimport decide, read_inputs, walk
+
+
+cdef inline double value_across(
+    const Trees* trees, const Splits* splits, int32_t term
+) noexcept nogil:
+    """The nearest value that fails a term, a real one if there is any."""
+    cdef Py_ssize_t split = term >> 1
+    cdef double real = splits.below[split] if term & 1 else splits.above[split]
+    cdef double cut = splits.cut[split]
+    if isfinite(real):
+        return real
+    if isfinite(cut) and not splits.flags[term] & CATEGORICAL:
+        return cut if term & 1 else nextafter(cut, INFINITY)
+    return trees.marker[splits.column[split]] if splits.flags[term] & MARKED else NAN
+
+
+cdef inline bint leads_by_less(
+    const Trees* trees, int32_t label, const double* before, const double* after
+) noexcept nogil:
+    """Of the decision's lead over the class that is its closest rival afterwards."""
+    cdef Py_ssize_t k, rival = label
+    for k in range(trees.n_classes):
+        if k != label and (rival == label or after[k] > after[rival]):
+            rival = k
+    return after[label] - after[rival] < before[label] - before[rival]
+
+
+cdef inline Py_ssize_t first_idle_member(
+    const Trees* trees, const Splits* splits, const double* row, const double* scores,
+    int32_t label, Work* work,
+) noexcept nogil:
+    """The first member of a beam's draft that does not push toward the label, or -1."""
+    cdef Py_ssize_t i, column, n = work.draft.n_members
+    cdef int32_t is_tied
+    memcpy(work.moved_row, row, trees.n_columns * sizeof(double))
+    for i in range(n):
+        column = splits.column[work.draft.term[i] >> 1]
+        work.moved_row[column] = value_across(trees, splits, work.draft.term[i])
+        read_inputs(trees, work.moved_row, work.input_values + i)
+        work.moved_row[column] = row[column]
+    walk(trees, n, work.moved_leaves, work)
+    for i in range(n):
+        decide(trees, work.moved_leaves + i * trees.n_trees, work.scores, &is_tied)
+        if not leads_by_less(trees, label, scores, work.scores):
+            return i
+    return -1
