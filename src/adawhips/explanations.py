@@ -88,7 +88,7 @@ class Explanations(BatchData[Explanation]):
 
     def to_json(self) -> str:
         """Strict JSON, with a format version and the provenance."""
-        return json_format.dump_batch(self, self.provenance, self.classes, self.class_names)
+        return json_format.dump_batch(self)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Explanations:

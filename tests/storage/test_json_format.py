@@ -9,10 +9,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from rule_strategies import PROVENANCE, explanations, patient, seeded
+from small_models import lightgbm, numbers
 
-from adawhips._results.parts import Figures, RowValue
-from adawhips._storage import json_format
-from adawhips.explanation import Explanation
+from adawhips import AdaWHIPS, Explanation, Explanations
+from adawhips._data.dates import Date
+from adawhips._results.parts import Estimate, Figures, RowValue, Unfamiliar
+from adawhips._storage.json_format import writing
 
 SAMPLE = Path(__file__).parents[1] / "saved" / "explanation_v1.json"
 NAMES = ("home", "admit")
@@ -20,15 +22,59 @@ JUNK = [None, True, -1, 0, 3, 10**400, 0.5, "", "x", [], [[]], [None], {}, {"flo
 
 
 def load_batch(text):
-    return json_format.load_batch(text, Explanation)
+    return list(Explanations.from_json(text))
 
 
 def batch(rows):
-    return json_format.dump_batch(iter(rows), PROVENANCE, np.array([0, 1]), NAMES)
+    """A batch's document, put together from single ones and not by the batch's own writer."""
+    shared = ("format", "format_version", "provenance", "class_names")
+    document = {name: patient().to_dict()[name] for name in shared}
+    items = [{k: v for k, v in one.to_dict().items() if k not in shared} for one in rows]
+    document |= {"format": "adawhips.explanations", "classes": [0, 1], "class_names": NAMES}
+    return json.dumps(document | {"explanations": items})
+
+
+def estimated(**changes):
+    """The patient, with every member that version 2 added."""
+    one = patient()
+    added = {
+        "reference": replace(one.reference, n_observed_in_all=310),
+        "holdout": replace(one.holdout, n_observed_in_all=90),
+        "estimate": Estimate(4000, 800, 780, 0.974),
+        "unfamiliar": Unfamiliar("bmi", True),
+        "probabilities": (0.125, 0.875),
+        "class_names": NAMES,
+    }
+    return replace(one, **added | changes)
 
 
 def test_the_stored_version_1_sample_opens():
     assert repr(Explanation.from_json(SAMPLE.read_bytes())) == repr(patient())
+
+
+def test_every_member_of_version_1_is_still_written():
+    old, new = json.loads(SAMPLE.read_bytes()), patient().to_dict()
+    for path in paths(old):
+        if not isinstance(value := reduce(getitem, path, old), dict | list):
+            changed = path in [("format_version",), ("reason",)]
+            assert changed or reduce(getitem, path, new) == pytest.approx(value), path
+
+
+def test_the_members_of_version_2_round_trip():
+    provenance = replace(PROVENANCE, hidden_features=("id",), stand_in=True)
+    values = (*patient().row_values[:3], RowValue(Date.of("2024-03-31")))
+    one = estimated(provenance=provenance, row_values=values)
+    document = one.to_dict()
+    assert (document["expected_precision"], document["status"]) == (0.974, "unfamiliar")
+    assert (document["probabilities"], document["reference"]["base_rate"]) == ([0.125, 0.875], 0.31)
+    assert repr(Explanation.from_json(one.to_json())) == repr(one)
+
+
+def test_version_1_gave_contrasts_to_a_rule_that_covers_nothing():
+    document = json.loads(SAMPLE.read_bytes()) | {"status": "no_coverage"}
+    zeros = ("n_covered", "n_agreeing", "n_observed", "precision", "coverage", "stability")
+    document["reference"] |= dict.fromkeys(zeros, 0) | {"outcome_rate": None}
+    assert Explanation.from_dict(document).status == "no_coverage"
 
 
 @seeded(80)
@@ -74,12 +120,30 @@ def test_a_dict_shares_nothing_with_its_explanation():
     assert PROVENANCE.options["exclude_features"] == ["id"]
 
 
-@pytest.mark.parametrize("n_rows", [0, 1, 3, 32, 33])
-def test_a_batch_round_trips_with_one_provenance(n_rows):
-    rows = [replace(patient(), index=[i, '}, {"index": 0', "\\"][i % 3]) for i in range(n_rows)]
-    text = batch(rows)
+@pytest.mark.parametrize("n_rows", [0, 1, 3, 4, 9])
+def test_a_batch_round_trips_with_one_provenance(n_rows, monkeypatch):
+    monkeypatch.setattr(writing, "_ROWS_AT_ONCE", 4)
+    labels = [0, '}, {"index": 0', "\\", ("a", 1.5), -np.inf, None]
+    rows = [
+        estimated(index=labels[i % 6], **{"unfamiliar": None, "margin": None} if i % 2 else {})
+        for i in range(n_rows)
+    ]
+    text = Explanations.from_json(batch(rows)).to_json()
     assert text.count("model_fingerprint") == 1
-    assert load_batch(text) == (rows, PROVENANCE, [0, 1], NAMES)
+    assert json.loads(text, parse_constant=pytest.fail) == json.loads(batch(rows))
+    assert load_batch(text) == rows
+
+
+def test_an_explained_batch_is_written_as_its_single_rows_are():
+    X, y = numbers(3, gaps=True)
+    model = lightgbm().fit(X[:300], y[:300])
+    explainer = AdaWHIPS(model).fit(X[:200], y[:200], X_holdout=X[200:300], y_holdout=y[200:300])
+    explained = explainer.explain(np.vstack([X[300:], X[:5] * 99, np.full((1, 4), np.inf)]))
+    written = json.loads(explained.to_json(), parse_constant=pytest.fail)["explanations"]
+    assert written == json.loads(batch(explained))["explanations"]
+    loaded = Explanations.from_json(explained.to_json())
+    assert list(loaded) == list(explained)
+    assert (loaded.probabilities == explained.probabilities).all()
 
 
 def test_each_reader_points_to_the_other():
@@ -106,13 +170,17 @@ def test_a_row_from_another_batch_is_refused(changes, message):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "Upgrade"),
-        ('"format_version": 1', '"format_version": true', "an integer"),
+        ('"format_version": 2', '"format_version": 3', "Upgrade"),
+        ('"format_version": 2', '"format_version": true', "an integer"),
         ('"n_agreeing": 196', '"n_agreeing": 201', "from 0 to 200"),
         ('"n_agreeing": 196', '"n_agreeing": 195', "'precision' is 0.98"),
         ('"interval": [0.83', '"interval": [0.93', "'interval'"),
         ('"contrast": null', '"contrast": 0', "'contrast'"),
-        ('"reached"', '"below_target"', "'status'"),
+        ('"status": "unfamiliar"', '"status": "reached"', "'status'"),
+        ('"base_rate": 0.31', '"base_rate": 0.5', "'base_rate'"),
+        ('"expected_precision": 0.974', '"expected_precision": 1.2', "from 0 to 1"),
+        ("[0.125, 0.875]", "[0.875]", "one for each of the classes"),
+        ("[0.125, 0.875]", "[-1, 2]", "from 0 to 1"),
         ('"value": 40.0', '"value": 41.0', "the rule's text"),
         ('"value": 40.0', '"value": [40]', "expected a number"),
         ('"row_values": [', '"row_values": [{}, ', "one for each term"),
@@ -126,7 +194,7 @@ def test_a_row_from_another_batch_is_refused(changes, message):
     ],
 )
 def test_damage_is_named(old, new, message):
-    text = patient().to_json()
+    text = estimated().to_json()
     assert old in text
     with pytest.raises(ValueError, match=message):
         Explanation.from_json(text.replace(old, new))
@@ -148,10 +216,11 @@ def paths(node, path=()):
 @pytest.mark.parametrize(
     ("text", "read"),
     [
-        (patient().to_json(), lambda text: [Explanation.from_json(text)]),
-        (batch([patient()]), lambda text: load_batch(text)[0]),
+        (estimated().to_json(), lambda text: [Explanation.from_json(text)]),
+        (batch([estimated()]), load_batch),
+        (SAMPLE.read_text(), lambda text: [Explanation.from_json(text)]),
     ],
-    ids=["one", "batch"],
+    ids=["one", "batch", "version 1"],
 )
 def test_junk_in_any_field_is_refused_or_leaves_a_usable_explanation(text, read):
     for *path, key in paths(json.loads(text)):

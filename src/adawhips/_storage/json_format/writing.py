@@ -1,0 +1,178 @@
+"""Write the current version of the JSON."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+from ..._results.batch_data import BatchData
+from ..._results.explanation_data import ExplanationData
+from ..._results.parts import Estimate, Figures, Provenance, RowValue, Unfamiliar
+from ..._results.reason import reason_text
+from .values import (
+    BATCH,
+    ONE,
+    VERSION,
+    copied_option,
+    derived_figures,
+    optional,
+    write_label,
+    write_scalar,
+)
+
+Members = dict[str, Any]
+_ROWS_AT_ONCE = 2**14
+
+
+def dumps(document: Any, indent: int | None = None) -> str:
+    return _encoder(indent).encode(document)
+
+
+@lru_cache(maxsize=8)
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(allow_nan=False, check_circular=False, indent=indent)
+
+
+def to_document(one: ExplanationData) -> Members:
+    values, probabilities = one.row_values, one.probabilities
+    return {
+        **_header(ONE, one.provenance),
+        "class_names": [*map(str, one.class_names)],
+        "index": write_label(one.index),
+        "margin": optional(float, one.margin),
+        "probabilities": None if probabilities is None else [*map(float, probabilities)],
+        "row_values": None if values is None else [*map(_row_value, values)],
+        **_verdict_members(one),
+        **_rule_members(one),
+    }
+
+
+def dump_batch(batch: BatchData[Any]) -> str:
+    header = _header(BATCH, batch.provenance)
+    header["classes"] = [*map(write_label, batch.classes)]
+    header["class_names"] = [*map(str, batch.class_names)]
+    return "".join(["{", _text(header), ', "explanations": [', *_row_texts(batch), "]}"])
+
+
+def _row_texts(batch: BatchData[Any]) -> Iterator[str]:
+    """Each row's object, in pieces. What follows from a rule is made into text once."""
+    catalogue, context = batch._catalogue, batch._context
+    parts = [catalogue.parts(rule, context) for rule in range(len(catalogue.counts))]
+    rules = [context.explanation(ExplanationData, one) for one in parts]
+    verdicts = [_text(_verdict_members(rule)) for rule in rules]
+    endings = [f", {_text(_rule_members(rule))}}}" for rule in rules]
+    for start in range(0, len(batch), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        rule_of_row = catalogue.rule_of_row[rows].tolist()
+        own = zip(_row_members_texts(batch, rows), rule_of_row, strict=True)
+        unfamiliar = batch._rows.unfamiliar[rows].astype(bool).tolist()
+        for at, (members, rule) in enumerate(own):
+            yield ", {" if start + at else "{"
+            yield members
+            # Only an unfamiliar row has a verdict of its own.
+            yield _text(_verdict_members(batch[start + at])) if unfamiliar[at] else verdicts[rule]
+            yield endings[rule]
+
+
+def _row_members_texts(batch: BatchData[Any], rows: slice) -> list[str]:
+    """The members of `to_document` that are a row's own, without making its object."""
+    margins = [*map(_value_text, batch._rows.margin[rows].tolist())]
+    probabilities = ["null"] * len(margins)
+    if batch.probabilities is not None:
+        probabilities = [*map(dumps, batch.probabilities[rows].tolist())]
+    values = batch._row_values(rows)
+    distinct = {id(value): value for value in chain.from_iterable(values)}
+    written = {key: dumps(_row_value(value)) for key, value in distinct.items()}
+    return [
+        f'"index": {_value_text(index)}, "margin": {margin}, "probabilities": {shares}, '
+        f'"row_values": [{", ".join([written[id(value)] for value in own])}], '
+        for index, margin, shares, own in zip(
+            batch.index[rows].tolist(), margins, probabilities, values, strict=True
+        )
+    ]
+
+
+def _value_text(value: Any) -> str:
+    is_number = type(value) is int or (type(value) is float and math.isfinite(value))
+    return repr(value) if is_number else dumps(write_label(value))
+
+
+def _text(members: Members) -> str:
+    """Some members of an object, to stand beside others between one pair of braces."""
+    return ", ".join([f'"{name}": {dumps(value)}' for name, value in members.items()])
+
+
+def _header(kind: str, provenance: Provenance) -> Members:
+    return {
+        "format": kind,
+        "format_version": VERSION,
+        "provenance": {
+            "version": provenance.version,
+            "options": copied_option(provenance.options),
+            "model_fingerprint": provenance.model_fingerprint,
+            "reference_fingerprint": provenance.reference_fingerprint,
+            "hidden_features": list(provenance.hidden_features),
+            "stand_in": provenance.stand_in,
+        },
+    }
+
+
+def _row_value(cell: RowValue) -> Members:
+    return {"value": write_scalar(cell.value), "imputed": write_scalar(cell.imputed)}
+
+
+def _verdict_members(one: ExplanationData) -> Members:
+    return {
+        "status": one.status.value,
+        "reason": reason_text(one),
+        "unfamiliar": optional(_unfamiliar, one.unfamiliar),
+    }
+
+
+def _unfamiliar(column: Unfamiliar) -> Members:
+    return {"feature": column.feature, "missing": bool(column.missing)}
+
+
+def _rule_members(one: ExplanationData) -> Members:
+    return {
+        "prediction": write_label(one.prediction),
+        "class_name": str(one.class_name),
+        "prior": float(one.prior),
+        "expected_precision": optional(float, one.expected_precision),
+        "rule": one.rule.to_dict(),
+        "counterfactuals": [
+            {
+                "n_covered": int(space.n_covered),
+                "n_agreeing": int(space.n_agreeing),
+                "prediction": write_label(space.prediction),
+                "class_name": optional(str, space.class_name),
+                "contrast": optional(float, contrast),
+            }
+            for space, contrast in zip(one.counterfactuals, one.contrasts, strict=True)
+        ],
+        "holdout": optional(_figures, one.holdout),
+        "estimate": optional(_counts, one.estimate),
+        "reference": _figures(one.reference),
+    }
+
+
+def _counts(rows: Figures | Estimate) -> Members:
+    return {
+        "n_rows": int(rows.n_rows),
+        "n_covered": int(rows.n_covered),
+        "n_agreeing": int(rows.n_agreeing),
+    }
+
+
+def _figures(figures: Figures) -> Members:
+    return {
+        **_counts(figures),
+        "n_classes": int(figures.n_classes),
+        "n_observed": optional(int, figures.n_observed),
+        "n_observed_in_all": optional(int, figures.n_observed_in_all),
+        **derived_figures(figures),
+    }
