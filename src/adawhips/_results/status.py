@@ -70,7 +70,7 @@ def _faults(e: Evidence) -> list[Any]:
     leading = leads * figures.precision(held_n, held_m) + (1 - leads) * e.expected_precision
     real_m, real_n = e.n_covered + held_m, e.n_agreeing + held_n
     # A lucky run of holdout rows must not carry a rule that is expected to fall well short.
-    lenient = e.target - 0.05
+    lenient = max(e.target - 0.05, 0)
     is_proved = _clearly_under(1 - lenient, held_m - held_n, held_m)
     contradicted = (
         _clearly_under(e.target, held_n, held_m)
