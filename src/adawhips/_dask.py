@@ -6,6 +6,7 @@ import copy
 from typing import Any
 from uuid import uuid4
 
+from ._data.levels import spelling
 from ._data.source import Source
 from ._runtime.extras import require
 
@@ -17,38 +18,48 @@ def explain_lazily(explainer: Any, frame: Any) -> Any:
     serial = copy.copy(explainer)
     serial.n_jobs = 1  # Dask already runs a task on each of its threads
     meta = _explain_partition(frame._meta, serial)  # wrong columns fail here, not on a worker
-    _check_text_columns(frame._meta, serial._fitted.predictor.schema)
     # A key of its own, so that a worker fetches it once and not with each task. Naming the key
     # spares Dask from hashing the fitted state.
     shared = dask.delayed(serial, name=f"adawhips-explainer-{uuid4().hex}", traverse=False)
     return frame.map_partitions(_explain_partition, shared, meta=meta)
 
 
-def _check_text_columns(rows: Any, schema: Any) -> None:
-    """Dask turns object columns into text, and "True" or "1" would pass for an unseen category."""
-    dtypes = schema.dtypes(Source(rows))
-    for name, column, dtype in zip(schema.names, schema.columns, dtypes, strict=True):
-        others = [level for level in column.levels or () if not isinstance(level, str)]
-        if others and dtype in ("pandas string", "pandas str"):
-            raise ValueError(
-                f"The Dask frame holds {name!r} as text, but the model expects values such as "
-                f"{others[0]!r}. Give the column its own dtype before making the Dask frame, or "
-                "set Dask's dataframe.convert-string to False."
-            )
-
-
 def _explain_partition(rows: Any, explainer: Any) -> Any:
-    result = explainer.explain(_with_plain_gaps(rows), progress=False).to_frame()
+    rows = _as_before_dask(rows, explainer._fitted.predictor)
+    result = explainer.explain(rows, progress=False).to_frame()
     if len(result):
         return result
     # pandas 3 gives text a dtype of its own, but cannot tell that an empty column is text.
     return result.astype({name: str for name, dtype in result.dtypes.items() if dtype == "object"})
 
 
-def _with_plain_gaps(rows: Any) -> Any:
-    """Dask stores text in a dtype whose missing value is NA, which scikit-learn refuses."""
-    rows = rows.copy(deep=False)
-    for position, dtype in enumerate(rows.dtypes):
-        if dtype.name == "string" and (text := rows.iloc[:, position]).hasnans:
-            rows.isetitem(position, text.to_numpy(dtype=object, na_value=float("nan")))
+def _as_before_dask(rows: Any, predictor: Any) -> Any:
+    """Dask turns objects into text whose gaps are NA. Spell those as the reference does."""
+    schema, source = predictor.schema, Source(rows)
+    where, rows = schema.where(source), rows.copy(deep=False)
+    for at in schema.codes.keys() - schema.dropped:
+        if source.exact_dtypes[where[at]] not in ("string", "str"):
+            continue
+        _check_text(schema, at)
+        text = rows.iloc[:, where[at]]
+        if text.dtype.name == "string" and text.hasnans:
+            cells = text.to_numpy(dtype=object, na_value=predictor.adapter.reference_gap(at))
+            rows.isetitem(where[at], type(text)(cells, index=rows.index, dtype=object))
     return rows
+
+
+def _check_text(schema: Any, at: int) -> None:
+    """Refuse a column if the model tells apart what Dask's text no longer does."""
+    column, originals = schema.columns[at], schema.originals.get(at, {})
+    levels = (originals.get(level, level) for level in column.levels)
+    if others := [level for level in levels if spelling(level) != "text"]:
+        lost = f"expects values such as {others[0]!r}"
+    elif at in schema.mixed_gaps and not column.missing_ok:
+        lost = "tells None from NaN there"
+    else:
+        return
+    raise ValueError(
+        f"The Dask frame holds {schema.names[at]!r} as text, but the model {lost}. Give the column "
+        "its own dtype before making the Dask frame, or set Dask's dataframe.convert-string to "
+        "False."
+    )

@@ -34,6 +34,10 @@ class Column:
     doubt: tuple[tuple[float, float], ...] = ()
     # What an imputer puts in place of a missing value, in raw units. For display only.
     fill: Level | None = None
+    # The library reads a number in this categorical column as the code of a level.
+    coded: bool = False
+    # The column holds dates, and the trees cut them as days since 1970.
+    is_date: bool = False
 
 
 DROPPED = Column(levels=(), missing_ok=True, unseen_ok=True)  # no step of the model reads it
@@ -252,6 +256,10 @@ class ModelTrees:
     dtype_bound: bool = False
     # The model reads an absent sparse entry as missing, so sparse and dense rows differ.
     absent_is_missing: bool = False
+    # The model knows no category by name, and takes each frame's own codes: XGBoost before 3.1.
+    reads_frame_codes: bool = False
+    # The trees are ours, trained to imitate a model that we cannot read.
+    stand_in: bool = False
     # How scores, times `link_scale`, become probabilities: by "softmax", or they are each class's
     # "share" already. "own" leaves it to `predict_proba`, and "none" says that there are none.
     link: str = "own"

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from decimal import Decimal
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -16,155 +15,213 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._ensemble import Level
+from .errors import Refusal
+from .levels import distinct_objects, objects, plain
 
-
-def plain(value: Any) -> Level | None:
-    """A category as a plain Python value: None if missing, its text if it has no plainer form."""
-    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
-        value = value.item()
-    if value is None or type(value) in (str, int, bool):
-        return value
-    if isinstance(value, Decimal):  # as databases return numbers
-        value = np.nan if value.is_nan() else float(value)
-    if isinstance(value, float):
-        return None if value != value else value
-    text = str(value)
-    return None if text in ("<NA>", "NaT") and not isinstance(value, str) else text
+__all__ = ["Source", "as_numbers", "number_dtype", "plain"]
 
 
 class Source:
-    """A two-dimensional table, read by column position. Nothing is copied until it is read."""
+    """A two-dimensional table, read by column position. Nothing is copied until it is read.
 
-    def __init__(self, X: Any, what: str = "X") -> None:
+    Dicts and Series are *records*: `native` is then an array, and `names` are their keys.
+    """
+
+    is_sparse = is_pandas = is_frame = False
+    names: tuple[str, ...] | None = None
+
+    def __init__(self, X: Any, what: str = "X", names: tuple[str, ...] | None = None) -> None:
         self.what = what
-        self.is_sparse: bool = sparse.issparse(X)
-        self.is_pandas: bool = dependencies.is_pandas_dataframe(X)
-        self.names: tuple[str, ...] | None = None
-        if self.is_pandas:  # narwhals refuses repeated names, even among ignored columns
-            self.names = tuple(map(str, X.columns.tolist()))
-        elif not self.is_sparse and not isinstance(X, np.ndarray):
-            frame = nw.from_native(X, pass_through=True)
-            if isinstance(frame, nw.LazyFrame):
-                raise TypeError(f"{what} is a lazy frame; expected its rows. Collect it first.")
-            if isinstance(frame, nw.DataFrame):
-                self.names = tuple(frame.columns)
-        if self.names is None:
-            X = _checked_sparse(X, what) if self.is_sparse else _checked_array(X, what)
+        self.memo: dict[Any, Any] = {}  # for what others work out about this table
+        if type(X) is np.ndarray and X.ndim == 2:
+            self.names = names
+        elif dependencies.is_pandas_dataframe(X):
+            # narwhals refuses repeated names, even among ignored columns.
+            self.is_pandas = self.is_frame = True
+            self.names = label_names(X.columns)
+        elif sparse.issparse(X):
+            self.is_sparse, X = True, _checked_sparse(X, what)
+        elif isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+            self.names, X = _records(X)
+        elif isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
+            self.is_frame, self.names = True, tuple(frame.columns)
+        elif isinstance(frame, nw.LazyFrame):
+            raise TypeError(f"{what} is a lazy frame; expected its rows. Collect it first.")
+        else:
+            X = _checked_array(X, what)
         self.native = X
         self.n_rows, self.n_columns = X.shape
+
+    @property
+    def is_records(self) -> bool:
+        return self.names is not None and not self.is_frame
 
     @cached_property
     def frame(self) -> nw.DataFrame[Any]:
         return nw.from_native(self.native, eager_only=True)
 
-    @cached_property
-    def _by_column(self) -> Any:
-        return self.native.tocsc() if self.is_sparse else self.native
-
     def label(self, position: int) -> str:
         return f"column {position if self.names is None else repr(self.names[position])}"
 
-    def positions(self, wanted: Sequence[str]) -> list[int]:
-        """Where the named columns are. Other columns are ignored."""
+    def refusal(self, cause: str) -> Refusal:
+        return Refusal("{table} {cause}", self.what, cause=cause)
+
+    def find(self, wanted: Sequence[str]) -> list[int | None]:
+        """Where each named column is, if anywhere. An exact name wins over a library's spelling."""
         names = self.names or ()
         where = {name: position for position, name in enumerate(names)}
-        if absent := [name for name in wanted if name not in where]:
-            raise ValueError(
-                f"{self.what} lacks the columns {_some(absent)}; it has {_some(names)}. "
-                "Add or rename them."
+        if any(name not in where for name in wanted):
+            # LightGBM stores a space as an underscore; XGBoost joins a MultiIndex with spaces.
+            spelled = {name.replace(" ", "_"): position for position, name in enumerate(names)}
+            for position, label in enumerate(self.native.columns if self.is_pandas else ()):
+                if isinstance(label, tuple):
+                    spelled[" ".join(map(str, label))] = position
+            where = spelled | where
+        return [where.get(name) for name in wanted]
+
+    def positions(self, wanted: Sequence[str]) -> list[int]:
+        """Where the named columns are. Other columns are ignored."""
+        names, found = self.names or (), self.find(wanted)
+        if absent := [name for name, at in zip(wanted, found, strict=True) if at is None]:
+            raise self.refusal(
+                f"lacks the columns {_some(absent)}; it has {_some(names)}. Add or rename them."
             )
-        counts = Counter(names)
-        if repeated := [name for name in wanted if counts[name] > 1]:
-            raise ValueError(
-                f"{self.what} has more than one column named {_some(repeated)}; expected one of "
-                "each. Drop or rename the copies."
+        counts, positions = Counter(names), [at for at in found if at is not None]
+        if repeated := [names[at] for at in positions if counts[names[at]] > 1]:
+            raise self.refusal(
+                f"has more than one column named {_some(repeated)}; expected one of each. Drop or "
+                "rename the copies."
             )
-        return [where[name] for name in wanted]
+        return positions
 
     def take(
         self, rows: NDArray[Any] | slice | None = None, columns: Sequence[int] | None = None
     ) -> Source:
         """Some rows and columns, in the same kind of table."""
-        X = self.native
+        X, names = self.native, self.names
         if columns is not None and list(columns) != list(range(self.n_columns)):
             X = self._index(X, (slice(None), list(columns)))
+            names = names and tuple(names[at] for at in columns)
         if rows is not None:
             X = self._index(X, rows)
-        return self if X is self.native else Source(X, self.what)
-
-    def with_gaps(self, labels: Sequence[Any]) -> Source:
-        """This frame with more columns, in which every value is missing."""
-        if self.is_pandas:
-            X = self.native.copy(deep=False)
-            X[list(labels)] = np.nan
-        else:
-            X = self.frame.with_columns(nw.lit(np.nan).alias(str(v)) for v in labels).to_native()
-        return Source(X, self.what)
+        return self if X is self.native else Source(X, self.what, names)
 
     def _index(self, X: Any, key: Any) -> Any:
-        if self.names is None:
+        if not self.is_frame:
             return X[key]
         return X.iloc[key] if self.is_pandas else nw.from_native(X)[key].to_native()
 
+    @cached_property
+    def exact_dtypes(self) -> tuple[str, ...]:
+        """Each column's dtype. In pandas, 'Float32' is not 'float32', nor 'string' 'str'."""
+        if not self.is_frame:
+            return (self.native.dtype.name,) * self.n_columns
+        if not self.is_pandas:
+            dtypes = self.frame.schema.dtypes()
+            return tuple("enum" if d == nw.Enum else str(d).lower() for d in dtypes)
+        dtypes = self.native.dtypes.tolist()
+        # By identity, as hashing a categorical dtype reads all its levels.
+        text = {key: str(dtype) for key, dtype in zip(map(id, dtypes), dtypes, strict=True)}
+        return tuple(text[id(dtype)] for dtype in dtypes)
+
     def dtypes(self) -> list[str]:
         """Each column's dtype in lower case, such as 'float32', 'int64' or 'boolean'."""
-        if self.names is None:
-            return [self.native.dtype.name] * self.n_columns
-        dtypes = self.native.dtypes.tolist() if self.is_pandas else self.frame.schema.dtypes()
-        text = {dtype: str(dtype).lower() for dtype in set(dtypes)}
-        return [text[dtype] for dtype in dtypes]
+        return [dtype.lower() for dtype in self.exact_dtypes]
 
-    def _column(self, position: int) -> NDArray[Any]:
+    @cached_property
+    def dtypes_are_text(self) -> list[bool]:
+        return [dtype.startswith(("string", "categorical", "enum")) for dtype in self.dtypes()]
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.native.tocsc()
+
+    @cached_property
+    def first_row(self) -> NDArray[Any]:
+        """The cells of the first row, without the cost of taking a frame apart by column."""
+        if self.is_pandas:
+            return self.native.to_numpy(dtype=object)[0]
+        if self.is_frame:
+            return objects(self.frame.row(0))
+        return self.native[:1].toarray()[0] if self.is_sparse else self.native[0]
+
+    def column(self, position: int) -> NDArray[Any]:
         if self.is_pandas:
             return self.native.iloc[:, position].to_numpy()
-        if self.names is not None:
-            series = self.frame.get_column(self.names[position])
-            if series.dtype.is_nested():  # NumPy would spread each cell over several columns
-                return np.fromiter(series.to_list(), dtype=object)
-            return series.to_numpy()
+        if self.is_frame:
+            series = self.frame[:, position]
+            # NumPy would spread each nested cell over several columns.
+            return objects(series.to_list()) if series.dtype.is_nested() else series.to_numpy()
         if self.is_sparse:
             return self._by_column[:, [position]].toarray().ravel()
         return self.native[:, position]
 
     def numbers(self, position: int) -> NDArray[np.float64]:
         """A column as float64, with NaN where it is missing."""
-        return as_numbers(self._column(position), f"{self.what}, {self.label(position)},")
+        values = self.column(position)
+        try:
+            return as_numbers(values, f"{self.label(position)},")
+        except ValueError as error:
+            row = next((row for row, cell in enumerate(values) if not _is_number(cell)), None)
+            wording = "{table}, {cause}" + ("" if row is None else " The first is in {row}.")
+            raise Refusal(wording, self.what, row, str(error)) from None
+
+    def distinct(self, position: int) -> tuple[NDArray[np.intp], list[Any]]:
+        """A column as indices into its distinct cells, with each spelling of a gap kept apart."""
+        if position not in self.memo:
+            self.memo[position] = self._distinct(position)
+        return self.memo[position]
+
+    def _distinct(self, position: int) -> tuple[NDArray[np.intp], list[Any]]:
+        if self.n_rows == 1:
+            return np.zeros(1, np.intp), [self.first_row[position]]
+        if self.is_pandas:
+            return _distinct_in_pandas(self.native.iloc[:, position])
+        if self.is_frame and self.dtypes_are_text[position]:
+            series = self.frame[:, position].cast(nw.String)
+            found = series.drop_nulls().unique(maintain_order=True).to_list()
+            if not found:
+                return np.zeros(self.n_rows, np.intp), [None][: self.n_rows]
+            series = series.replace_strict(found, range(len(found)), return_dtype=nw.Int64)
+            return series.fill_null(len(found)).to_numpy(), found + [None] * series.is_null().any()
+        column = self.column(position)
+        if self.is_frame and column.dtype.kind not in "biuf":
+            column = objects(self.frame[:, position].to_list())
+        if column.dtype == object:
+            return distinct_objects(column)
+        unique, codes = np.unique(column, return_inverse=True)
+        return codes, list(unique)
 
     def codes(self, position: int) -> tuple[NDArray[np.intp], list[Level | None]]:
-        """A column as indices into a list of its values, which ends with None for missing."""
-        if self.is_pandas:
-            series = self.native.iloc[:, position]
-            try:
-                codes, found = series.factorize()
-            except (TypeError, NotImplementedError):  # cells that are lists or records
-                codes, found = series.astype(object).map(plain).factorize()
-            found = found.tolist()
-        elif self.names is not None and self.dtypes_are_text[position]:
-            series = self.frame.get_column(self.names[position]).cast(nw.String)
-            found = series.drop_nulls().unique(maintain_order=True).to_list()
-            if found:
-                series = series.replace_strict(found, range(len(found)), return_dtype=nw.Int64)
-            codes = series.fill_null(-1).to_numpy() if found else np.full(self.n_rows, -1)
-        elif (column := self._column(position)).dtype != object:
-            unique, codes = np.unique(column, return_inverse=True)
-            found = list(unique)
-        else:
-            index: dict[Any, int] = {}
-            codes = np.array([index.setdefault(plain(v), len(index)) for v in column], np.intp)
-            found = list(index)
-        return np.where(codes < 0, len(found), codes), [*map(plain, found), None]
+        """A column as indices into a list of its plain values, in which None is missing."""
+        codes, cells = self.distinct(position)
+        return codes, [*map(plain, cells), None]
 
-    def cells(self, position: int, rows: NDArray[np.intp]) -> list[Any]:
-        """Some cells of a column, as the objects that the table holds."""
-        if self.is_pandas:
-            return self.native.iloc[rows, position].tolist()
-        if self.names is not None:
-            return self.frame.get_column(self.names[position])[rows].to_list()
-        return self._column(position)[rows].tolist()
 
-    @cached_property
-    def dtypes_are_text(self) -> list[bool]:
-        return [dtype.startswith(("string", "categorical", "enum")) for dtype in self.dtypes()]
+def _distinct_in_pandas(series: Any) -> tuple[NDArray[np.intp], list[Any]]:
+    try:
+        codes, unique = series.factorize()
+    except (TypeError, NotImplementedError):  # cells that are lists or records
+        return distinct_objects(objects(series.tolist()))
+    found = unique.tolist()
+    if len(gaps := np.flatnonzero(codes < 0)):
+        spelled = series.array[gaps if series.dtype == object else gaps[:1]]
+        which, spellings = distinct_objects(objects(spelled))
+        codes = codes.copy()
+        codes[gaps] = len(found) + which
+        found += spellings
+    return codes, found
+
+
+_last_labels: tuple[Any, tuple[str, ...]] | None = None
+
+
+def label_names(labels: Any) -> tuple[str, ...]:
+    """A pandas index as text. The last is remembered, as all rows of a frame share theirs."""
+    global _last_labels
+    if (last := _last_labels) is None or not labels.is_(last[0]):
+        last = _last_labels = labels, tuple(map(str, labels.tolist()))
+    return last[1]
 
 
 def number_dtype(name: str) -> np.dtype[Any] | None:
@@ -179,14 +236,32 @@ def as_numbers(values: NDArray[Any], what: str) -> NDArray[np.float64]:
     try:
         if values.dtype.kind in "cmMV":
             raise TypeError(f"its dtype is {values.dtype}")
-        if values.dtype == object:
-            values = np.array([plain(value) for value in values], dtype=object)
+        if values.dtype == object and not set(map(type, values)) <= _NUMBER_TYPES:
+            values = objects(map(plain, values))
         return values.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(
             f"{what} should hold numbers, but does not ({error}). Correct the values, and leave "
             "missing ones empty."
         ) from None
+
+
+_NUMBER_TYPES = {float, int, bool, type(None), np.float64, np.float32, np.int64}
+
+
+def _is_number(cell: Any) -> bool:
+    try:
+        as_numbers(objects([cell]), "")
+    except ValueError:
+        return False
+    return True
+
+
+def _records(rows: Sequence[Mapping[Any, Any]]) -> tuple[tuple[str, ...], NDArray[Any]]:
+    """Dicts as an array. As in pandas, a key that some of them lack is a missing value there."""
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    cells = objects(row.get(key, np.nan) for row in rows for key in keys)
+    return tuple(map(str, keys)), cells.reshape(len(rows), len(keys))
 
 
 def _checked_array(X: Any, what: str) -> NDArray[Any]:
@@ -196,7 +271,7 @@ def _checked_array(X: Any, what: str) -> NDArray[Any]:
     try:
         array = np.asarray(X)
     except ValueError:
-        raise ValueError(f"The rows of {what} differ in length; expected a table.") from None
+        raise Refusal("The rows of {table} differ in length; expected a table.", what) from None
     if array.dtype.kind == "U" and not isinstance(X, np.ndarray):
         array = np.asarray(X, dtype=object)  # numbers beside text must stay numbers
     if array.ndim != 2:

@@ -6,15 +6,23 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from .._ensemble import Level
-from ..term import Term
 from . import bitsets
+from .levels import lookup, recode
+
+
+class Term(Protocol):
+    """What a table needs of a rule's term."""
+
+    def passes_levels(self, levels: Sequence[Level | None]) -> NDArray[np.bool_]: ...
+
+    def passes_numbers(self, values: NDArray[np.float64]) -> NDArray[np.bool_]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +58,7 @@ class Table:
             )  # one NaN, one 0
             for position, levels in self.levels.items():  # an unseen level's code is not fixed
                 hashes = np.array([*map(hash, levels), -1])
-                cells[:, position] = hashes[np.nan_to_num(part[:, position], nan=-1).astype(int)]
+                cells[:, position] = lookup(part[:, position], hashes)
             bits = cells.view(np.uint64)
             keys[rows] += (bits ^ bits >> 32) @ (2 * factors + 1)
         return keys
@@ -120,13 +128,12 @@ class Table:
             joined = cls(np.concatenate(parts), {})
         recoded = {}
         for position in tables[0].levels:
-            code: dict[Level, int] = {}
+            levels: Sequence[Level] = ()
             columns = []
             for table in tables:
-                new = [code.setdefault(level, len(code)) for level in table.levels[position]]
-                old = np.nan_to_num(table.column(position), nan=len(new)).astype(np.intp)
-                columns.append(np.array([*new, np.nan])[old])
-            joined.levels[position], recoded[position] = list(code), np.concatenate(columns)
+                levels, codes = recode([*table.levels[position], None], levels)
+                columns.append(lookup(table.column(position), np.array(codes, dtype=np.float64)))
+            joined.levels[position], recoded[position] = list(levels), np.concatenate(columns)
         return cls(with_columns(joined.matrix, recoded), joined.levels)
 
 

@@ -1,47 +1,146 @@
-"""Notice a model that was fitted again after its trees were read."""
+"""Notice a model that was changed after its trees were read."""
 
 from __future__ import annotations
 
+import ctypes
+import json
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import joblib
+import numpy as np
 
-from .pipeline.wrappers import members, thawed
-
-# Beside the names that end in an underscore, these decide what a model predicts.
-DECISIVE = ("_Booster", "_predictors", "threshold")
+# Parts are found under these names, and under those that end in an underscore.
+_HOLDERS = ("steps", "transformer_list", "calibrators", "_Booster", "_preprocessor")
+# Beside those and the parameters, these decide what a model predicts.
+_DECISIVE = ("_predictors", "_baseline_prediction", "_handle", "best_iteration", "estimator")
+# Parameters that only matter to the next fit, or to speed.
+_HARMLESS = ("n_jobs", "verbos", "n_estimators", "max_iter", "warm_start", "random_state", "memory")
+_MOST_PARTS = 16  # a longer list holds trees, too many to look into at each call
+_MOST_BYTES = 8192  # in an array that is watched for edits in place
 
 
 class Watch:
-    """Holds on to the fitted attributes of a model and of its steps."""
+    """Holds copies of the attributes of a model and its parts.
 
-    def __init__(self, predict: Any) -> None:
-        while hasattr(predict, "predict"):  # a reader's adapter around the library's method
-            predict = predict.predict
-        model = getattr(predict, "__self__", None)
-        inner = [part for member in members(model) for part in (*member.steps, member.trees)]
-        parts = {id(part): part for part in map(thawed, (model, *inner))}
-        self._parts = [vars(part) for part in parts.values() if hasattr(part, "__dict__")]
-        self._seen = self._look()
+    Comparing a dict or a list with its copy only compares addresses, unless something was replaced.
+    """
 
-    def _look(self) -> list[tuple[dict[str, Any], str, Any, Any]]:
-        # Lists are copied too, as a warm start appends to them.
-        return [
-            (part, name, value, value[:] if isinstance(value, list) else value)
-            for part in self._parts
-            for name, value in list(part.items())
-            if name.endswith("_") or name in DECISIVE
-        ]
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._seen = _Snapshot(model)
 
     def has_changed(self) -> bool:
         """Fitting to the same result is no change: pipelines often share a preprocessor."""
         seen = self._seen
-        for part, name, value, _ in seen:
-            if part.get(name) is not value:
-                break
-        else:
-            return False
-        if any(joblib.hash(part.get(name)) != joblib.hash(old) for part, name, _, old in seen):
+        if [read() for read in seen.readers] != seen.readings:
             return True
-        self._seen = self._look()
+        try:
+            if seen.live == seen.copies:
+                return False
+        except (ValueError, TypeError):  # a replaced array has no single answer
+            pass
+        if seen.differs():
+            return True
+        self._seen = _Snapshot(self._model)
         return False
+
+
+class _Snapshot:
+    def __init__(self, model: Any) -> None:
+        self.live: list[Any] = []
+        self.readers: list[Callable[[], Any]] = []
+        self._decisive: list[tuple[dict[str, Any], dict[str, Any]]] = []
+        self._add(model, set())
+        self.copies = [container.copy() for container in self.live]
+        self.readings = [read() for read in self.readers]
+
+    def _add(self, part: Any, visited: set[int]) -> None:
+        if isinstance(part, list | tuple):
+            for item in part if len(part) <= _MOST_PARTS or isinstance(part[0], tuple) else ():
+                self._add(item, visited)
+        elif _is_part(part) and id(part) not in visited:
+            visited.add(id(part))
+            self.readers += _booster_readers(part)
+            attributes, parameters = vars(part), _parameters(part)
+            fitted = [name for name in attributes if name.endswith("_") or name in _HOLDERS]
+            names = {*fitted, *_DECISIVE, *parameters, "predict", "pred_early_stop"}
+            # Beside fitted attributes, `estimator` is only the pattern that they were made from.
+            if any(name.endswith(("estimator_", "estimators_", "classifiers_")) for name in fitted):
+                names.remove("estimator")
+            else:
+                fitted.append("estimator")
+            values = {n: attributes.get(n) for n in names if not n.startswith(_HARMLESS)}
+            self._decisive.append((attributes, {n: _copied(v) for n, v in values.items()}))
+            self.live += [attributes, *(v for v in values.values() if type(v) is list)]
+            self.readers += [v.tobytes for v in values.values() if _is_small_array(v)]
+            for name in fitted:
+                self._add(attributes.get(name), visited)
+
+    def differs(self) -> bool:
+        return not all(
+            _is_same(attributes.get(name), old)
+            for attributes, values in self._decisive
+            for name, old in values.items()
+        )
+
+
+def _is_part(value: Any) -> bool:
+    is_model = hasattr(value, "predict") or hasattr(value, "transform")
+    return is_model and hasattr(value, "__dict__") and not hasattr(value, "shape")
+
+
+def _parameters(part: Any) -> list[str]:
+    try:
+        return list(part.get_params(deep=False))
+    except (AttributeError, TypeError):
+        return []
+
+
+def _copied(value: Any) -> Any:
+    return value.copy() if type(value) is list else value
+
+
+def _is_small_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.nbytes <= _MOST_BYTES
+
+
+def _is_same(new: Any, old: Any) -> bool:
+    if new is old:
+        return True
+    if type(new) in (list, tuple) and type(old) is type(new):
+        return len(new) == len(old) and all(map(_is_same, new, old))
+    try:
+        return joblib.hash(new) == joblib.hash(old)
+    except Exception:  # pickling fails in many ways, and then we cannot tell
+        return False
+
+
+def _booster_readers(part: Any) -> list[Callable[[], Any]]:
+    """A Booster keeps its trees outside Python, where they can be extended or loaded anew."""
+    if isinstance(part, getattr(sys.modules.get("lightgbm"), "Booster", ())):
+        return [part.num_trees]
+    if isinstance(part, getattr(sys.modules.get("xgboost"), "Booster", ())):
+        return [part.num_boosted_rounds, lambda: part.attr("best_iteration"), _canary(part)]
+    return []
+
+
+def _canary(booster: Any) -> Callable[[], float]:
+    """The score of one fixed row, which XGBoost remembers until the trees are replaced.
+
+    It is asked through the C API, as `Booster.predict` takes as long as explaining a row.
+    """
+    xgboost = sys.modules["xgboost"]
+    row = xgboost.DMatrix(np.ones((1, booster.num_features())), nthread=1)
+    options = {"type": 1, "iteration_begin": 0, "iteration_end": 0}  # type 1 is the raw score
+    config = json.dumps(options | {"training": False, "strict_shape": False}).encode()
+    predict, ref = xgboost.core._LIB.XGBoosterPredictFromDMatrix, ctypes.byref
+    shape_type, scores_type = ctypes.POINTER(ctypes.c_uint64), ctypes.POINTER(ctypes.c_float)
+
+    def score() -> float:
+        shape, n_axes, scores = shape_type(), ctypes.c_uint64(), scores_type()
+        failed = predict(booster.handle, row.handle, config, ref(shape), ref(n_axes), ref(scores))
+        return np.inf if failed else scores[0]
+
+    return score

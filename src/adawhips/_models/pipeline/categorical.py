@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._data.levels import plain
 from .feature_splits import Flags
 from .lineage import Shape
 from .probe import Prober, Refused, groups
@@ -43,12 +44,8 @@ class CategoricalSplits:
                 self.goes_left[split] = row[sure]
 
     def _seen(self, column: int) -> list[Any]:
-        reference = self._tables.reference
-        codes, found = reference.codes(column)
-        distinct, rows = np.unique(codes, return_index=True)
-        rows = rows[[found[code] is not None for code in distinct]]
-        table = reference.take(rows, [column]).native
-        return np.asarray(table.toarray() if reference.is_sparse else table).ravel().tolist()
+        cells = self._tables.reference.distinct(column)[1]
+        return [cell for cell in cells if plain(cell) is not None]
 
     def _typed(self, column: int, levels: list[Any]) -> NDArray[Any]:
         is_boolean = self._tables.dtypes[column] in BOOLEAN

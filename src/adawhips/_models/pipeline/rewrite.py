@@ -91,6 +91,7 @@ def _shared_column(folds: Sequence[Column]) -> Any:
         lowest=max(column.lowest for column in read),
         highest=min(column.highest for column in read),
         marker=read[0].marker,
+        coded=all(column.coded for column in read),
         doubt=tuple(sorted({zone for column in read for zone in column.doubt})),
         fill=read[0].fill if len({column.fill for column in read}) == 1 else None,
     )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -73,10 +72,7 @@ class Tables:
         """A missing value in each way that the column can spell one, the reference's own first."""
         dtype, name = self.number_dtype(column), self.dtypes[column]
         if name == "object":
-            codes, found = self.reference.codes(column)
-            rows = np.flatnonzero([level is None for level in found])
-            seen = np.flatnonzero(np.isin(codes, rows))[:1]
-            own = np.asarray(self.reference.take(seen, [column]).native).ravel().tolist()
+            own = [cell for cell in self.reference.distinct(column)[1] if plain(cell) is None]
             spellings = {repr(gap): gap for gap in (*own, np.nan, None)}
             return [np.array([gap], dtype=object) for gap in spellings.values()]
         if dtype is not None:
@@ -120,7 +116,7 @@ class Tables:
             values = columns.get(column)
             if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
                 if values is None:
-                    values = np.full(n_rows, self._first_row[column], dtype)
+                    values = np.full(n_rows, self.first.first_row[column], dtype)
                 blocks[values.dtype][column] = values
                 continue
             if values is None:
@@ -142,15 +138,15 @@ class Tables:
             parts.append(pd.DataFrame(matrix, columns=list(block), dtype=dtype, copy=False))
         return pd.concat(parts, axis=1).sort_index(axis=1).set_axis(first.columns, axis=1)
 
-    @cached_property
-    def _first_row(self) -> NDArray[Any]:
-        return self.first.native.to_numpy(dtype=object)[0]
-
     def as_read(self, column: int, values: NDArray[Any]) -> list[Any]:
         """`values` as plain levels, spelt as they will be when read from the user's rows."""
         if values.dtype != object or all(isinstance(value, str) for value in values):
             return [plain(value) for value in values]
+        # True, not 1.0; and (0, 18], which an encoder knows as (0.0, 18.0] if the column has gaps.
+        cells = self.reference.distinct(column)[1]
+        if self.dtypes[column] == "category":
+            cells = [*self.reference.native.dtypes.iloc[column].categories, *cells]
+        own = {cell: cell for cell in cells if plain(cell) is not None}
         alone = Tables(self.first.take(columns=[column]))
-        codes, found = Source(alone.build({0: values}, len(values))).codes(0)
-        own = {level: level for level in self.reference.codes(column)[1]}  # True, not 1.0
-        return [own.get(found[code], found[code]) for code in codes]
+        codes, found = Source(alone.build({0: values}, len(values))).distinct(0)
+        return [plain(own.get(found[code], found[code])) for code in codes]

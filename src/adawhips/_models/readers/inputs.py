@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._data.source import Source, plain
+from ..._data.levels import plain, recode
+from ..._data.source import Source
 from ..._runtime.extras import require
 
 NUMERIC = ("float", "int", "uint", "bool")
@@ -29,18 +29,14 @@ class Feed:
         if self.rows is None:
             return None
         source = self.rows if isinstance(self.rows, Source) else Source(self.rows)
-        if names is not None and source.names is not None:
-            # LightGBM stores spaces as underscores; an exact name wins.
-            where = {name.replace(" ", "_"): j for j, name in enumerate(source.names)}
-            where |= {name: j for j, name in enumerate(source.names)}
-            if all(name in where for name in names):
-                return source.take(columns=[where[name] for name in names])
+        if names is not None and None not in source.find(names):
+            return source.take(columns=source.positions(names))
         return source if source.n_columns == n_columns else None
 
 
 def declared_categories(source: Source | None) -> dict[int, list[Any]]:
     """The categories, in the order of their codes, of each column whose dtype lists them."""
-    if source is None or source.names is None:
+    if source is None or not source.is_frame:
         return {}
     if source.is_pandas:
         dtypes = source.native.dtypes
@@ -72,11 +68,9 @@ class LibraryPredict:
     names: tuple[str, ...] | None = None
     # Set where `predict` gives scores: a lone score above this means class 1.
     threshold: float | None = None
-    # Whether the library reads frames other than pandas', categorical columns included.
-    any_frame: bool = False
 
     def __call__(self, X: Any) -> NDArray[Any]:
-        result = np.asarray(self.predict(self._readable(Source(X))))
+        result = self._call(self.predict, X)
         if result.ndim == 2:
             return result.argmax(axis=1)
         return result if self.threshold is None else (result > self.threshold).astype(np.int64)
@@ -85,19 +79,20 @@ class LibraryPredict:
         """A probability for each class."""
         owner = getattr(self.predict, "__self__", self.predict)
         method = getattr(owner, "predict_proba", getattr(owner, "probabilities", self.predict))
-        result = np.asarray(method(self._readable(Source(X))))
+        result = self._call(method, X)
         return result if result.ndim == 2 else np.column_stack([1 - result, result])
 
-    def _readable(self, source: Source) -> Any:
-        """The table itself where the library can read it, else the same values in one it can."""
-        ready = all(
-            dtype.startswith(("categor", "enum") if j in self.categories else NUMERIC)
-            for j, dtype in enumerate(source.dtypes())
-        )
-        if ready and (
-            source.names is None or source.is_pandas or self.any_frame or not find_spec("pandas")
-        ):
-            return source.native
+    def _call(self, method: Callable[[Any], Any], X: Any) -> NDArray[Any]:
+        """On the table itself where the library takes it, else on the same values recast."""
+        try:
+            return np.asarray(method(X))
+        except (ValueError, TypeError, ImportError):  # XGBoost needs pyarrow for a Polars frame
+            if (source := Source(X)).is_sparse:
+                raise
+        return np.asarray(method(self._recast(source)))
+
+    def _recast(self, source: Source) -> Any:
+        """Floats, and pandas' categories in the order of the model's codes."""
         if source.names is None and not self.categories:
             return np.column_stack([source.numbers(j) for j in range(source.n_columns)])
         pandas = require("pandas", "cli")
@@ -106,11 +101,9 @@ class LibraryPredict:
             if j not in self.categories:
                 columns[name] = source.numbers(j)
                 continue
-            codes, found = source.codes(j)
+            (codes, found), known = source.codes(j), self.categories[j]
             # Unseen levels are kept, so that the library decides what becomes of them.
-            levels = {plain(level): level for level in self.categories[j]}
-            levels |= {v: v for v in found if v is not None and v not in levels}
-            code = {level: i for i, level in enumerate(levels)}
-            recoded = np.array([code.get(level, -1) for level in found])[codes]
-            columns[name] = pandas.Categorical.from_codes(recoded, list(levels.values()))
+            levels, recoded = recode(found, tuple(map(plain, known)))
+            codes = np.nan_to_num(recoded, nan=-1).astype(np.intp)[codes]
+            columns[name] = pandas.Categorical.from_codes(codes, [*known, *levels[len(known) :]])
         return pandas.DataFrame(columns)

@@ -65,7 +65,9 @@ def _read(booster: Any, feed: Feed, predict: LibraryPredict, classes: Any = None
     for j, found in codes.items():
         levels: Any = tuple(map(plain, categories.get(j, found)))
         # An unknown name becomes NaN, but an unknown number such as 2.5 may be read as a code.
-        columns[j] = Column(levels, missing_ok=True, unseen_ok=j in categories)
+        columns[j] = Column(
+            levels, missing_ok=True, unseen_ok=j in categories, coded=j in categories
+        )
 
     left_sets = LeftSets()
     parts = [_tree(tree, codes, left_sets, feed.sparse) for tree in trees]

@@ -43,6 +43,8 @@ def read_booster(booster: Any, feed: Feed) -> ModelTrees:
 
 
 class _Margins:
+    linear = False  # for one that was saved without it
+
     def __init__(self, booster: Any, linear: bool = False) -> None:
         self.booster, self.linear = booster, linear
 
@@ -97,7 +99,7 @@ def _read(
     n_columns, n_scores = int(settings["num_feature"]), max(int(settings["num_class"]), 1)
     source = feed.source(names, n_columns)
     categories = _categories(learner, model, source)
-    predict = replace(predict, categories=categories, names=names, any_frame="cats" in model)
+    predict = replace(predict, categories=categories, names=names)
     if booster["name"] == "gblinear":
         raise Unreadable("The XGBoost model is linear (gblinear).", names, predict)
     trees = model["trees"][: model["iteration_indptr"][rounds]]
@@ -113,7 +115,7 @@ def _read(
             codes[j] = np.array(sorted(whole_numbers(source, j) or used))
     for j, found in codes.items():
         levels: Any = tuple(map(plain, categories.get(j, found)))
-        columns[j] = Column(levels, missing_ok=True)
+        columns[j] = Column(levels, missing_ok=True, coded=j in categories)
 
     left_sets, classes = LeftSets(), np.arange(max(n_scores, 2))
     offset = class_offset(classes, n_scores)
@@ -133,7 +135,10 @@ def _read(
     splits = ensemble.feature >= 0
     ensemble.cut[splits] = _cuts_below(ensemble.cut[splits])
     link = "none" if learner["objective"]["name"] in _NO_PROBABILITIES else "softmax"
-    return ModelTrees(ensemble, predict, names, absent_is_missing=True, link=link)
+    by_code = bool(categories) and not model.get("cats", {}).get("enc")
+    return ModelTrees(
+        ensemble, predict, names, absent_is_missing=True, reads_frame_codes=by_code, link=link
+    )
 
 
 def _cuts_below(thresholds: NDArray[Any]) -> NDArray[np.float64]:

@@ -1,0 +1,204 @@
+"""The one way from a user's rows to the table that the model's own `predict` gets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from .building import table_like
+from .levels import objects, plain, spelling
+from .schema import ABSENT, Schema
+from .source import Source, number_dtype
+from .table import Table
+
+FLOAT32_INTEGERS = 2**24  # up to here, float32 holds every integer
+
+
+class Form(NamedTuple):
+    """All about a table, but for its values, that a model may read differently."""
+
+    container: str  # "array", "sparse", or the library of a frame
+    dtypes: tuple[str, ...]  # of the model's columns; "" for one that it drops
+
+
+class Adapter:
+    """Hands the model the user's very table, but for the order of its columns.
+
+    Rows that no model takes as they are, such as dicts, become a table of the reference's kind.
+    """
+
+    def __init__(self, schema: Schema, *, unnamed: bool, has_steps: bool) -> None:
+        """An `unnamed` model was fitted without names, and warns when it meets them."""
+        self.schema, self._unnamed, self._has_steps = schema, unnamed, has_steps
+        self.reference_form = self._own_form(schema.reference, list(range(len(schema.columns))))
+        kinds = [number_dtype(name.lower()) for name in self.reference_form.dtypes]
+        self._narrow = {at: kind for at, kind in enumerate(kinds) if is_narrow(kind)}
+        # A row of a frame of numbers has their common dtype.
+        self._row_dtype = np.result_type(np.bool_, *{kind for kind in kinds if kind is not None})
+        self._array_forms: dict[Any, Form] = {}
+
+    def form(self, source: Source) -> Form:
+        if source.names is None:
+            key = source.native.dtype, source.is_sparse
+            if (form := self._array_forms.get(key)) is None:
+                form = self._array_forms[key] = self._own_form(source, self.schema.where(source))
+            return form
+        if self not in source.memo:
+            make = self._own_form if source.is_frame else self._form_of_records
+            source.memo[self] = make(source, self.schema.where(source))
+        return source.memo[self]
+
+    def _own_form(self, source: Source, where: list[int]) -> Form:
+        dtypes, dropped = source.exact_dtypes, self.schema.dropped
+        container = "sparse" if source.is_sparse else "array"
+        if source.is_frame:
+            container = "pandas" if source.is_pandas else str(source.frame.implementation)
+        return Form(
+            container, tuple("" if at in dropped else dtypes[j] for at, j in enumerate(where))
+        )
+
+    def _form_of_records(self, source: Source, where: list[int]) -> Form:
+        """The reference's form if the records can be rows of such a table, else their own."""
+        values, reference = source.native, self.reference_form
+        container = "array" if reference.container == "sparse" else reference.container
+        if values.dtype == object:
+            kinds = _narrow_cells(values, where)
+            fits = all(self._narrow.get(at) == kind for at, kind in kinds.items())
+        else:
+            kinds = {}
+            fits = values.dtype == self._row_dtype or not (self._narrow or is_narrow(values.dtype))
+        if fits and all(_holds(kind, values[:, where[at]]) for at, kind in self._narrow.items()):
+            return (
+                reference if container == reference.container else Form(container, reference.dtypes)
+            )
+        own = np.dtype(np.float64) if values.dtype == object else values.dtype
+        dtypes = list(reference.dtypes)
+        for at in {*self.schema.numeric, *self._narrow}:
+            dtypes[at] = kinds.get(at, own).name
+        return Form(container, tuple(dtypes))
+
+    def tables(self, source: Source, table: Table, rows: NDArray[np.intp] | None) -> Iterator[Any]:
+        """Some rows for the model: as they were given, then as the reference would have them.
+
+        The second is for a model that refuses the first for its container or its dtypes.
+        """
+        part = source.take(rows)
+        yield self._unlabelled(self._as_given(part, self.form(source)))
+        if source.is_records or not self._has_other_gaps(part):
+            yield self._unlabelled(self.schema.decode(table if rows is None else table.take(rows)))
+
+    def _as_given(self, source: Source, form: Form) -> Any:
+        schema, X = self.schema, source.native
+        where = schema.where(source)
+        if source.is_frame:
+            return self._in_order(source, where)
+        if source.names is None and (
+            not schema.reference.is_frame or source.is_sparse or self._reads_as_array(source)
+        ):
+            return X
+        columns, kept = [], set()
+        for at, position in enumerate(where):
+            values = np.full(len(X), np.nan) if at in schema.dropped else X[:, position]
+            kind = number_dtype(form.dtypes[at].lower())
+            if schema.columns[at].levels is None and not schema.columns[at].is_date:
+                values = source.numbers(position) if X.dtype == object else values
+                if source.names is None or form != self.reference_form:
+                    values = values if kind is None or kind.kind != "f" else values.astype(kind)
+                    kept.add(at)
+            elif (
+                source.names is None and kind and self.reference_form.dtypes[at] != "category"
+            ) or self._other_gaps(at, values):
+                kept.add(at)
+            columns.append(values if at in kept or at not in schema.codes else objects(values))
+        if not schema.reference.is_frame:
+            made = table_like(schema.reference, columns, kept)
+            return made.toarray() if schema.reference.is_sparse else made
+        return table_like(schema.reference, columns, kept)
+
+    def _reads_as_array(self, source: Source) -> bool:
+        """Whether the model may read this array otherwise than a frame of the same values."""
+        X = source.native
+        if self._has_steps:
+            return False
+        if X.dtype.kind in "iu" and np.abs(X).max(initial=0) > FLOAT32_INTEGERS:
+            return True
+        return bool(self.schema.holding_codes(source)) or (self._unnamed and X.dtype != object)
+
+    def _in_order(self, source: Source, where: list[int]) -> Any:
+        """The frame with the model's columns, also those that it drops and the frame lacks."""
+        if ABSENT not in where:
+            return source.take(columns=where).native
+        keys = self.schema.keys or self.schema.names
+        if source.is_pandas:  # ABSENT picks the last column, which does as well as any
+            labels = self.schema.template.columns if self.schema.reference.is_pandas else keys
+            return source.native.iloc[:, where].set_axis(labels, axis=1)
+        columns = (nw.lit(np.nan) if j == ABSENT else nw.nth(j) for j in where)
+        return source.frame.select(**dict(zip(keys, columns, strict=True))).to_native()
+
+    def _unlabelled(self, X: Any) -> Any:
+        if not self._unnamed or not (source := Source(X)).is_frame:
+            return X
+        if source.is_pandas:
+            return X.set_axis(range(source.n_columns), axis=1)
+        if any(source.dtypes_are_text):
+            return X
+        array = source.frame.to_numpy()
+        return array.astype(np.float64) if array.dtype.kind in "iu" else array
+
+    def reference_gap(self, at: int) -> Any:
+        """How the reference spells a gap in a categorical column, or would."""
+        if None in self.schema.originals.get(at, ()):
+            return self.schema.originals[at][None]
+        reference = self.schema.reference
+        if reference.is_pandas:
+            return getattr(reference.native.dtypes.iloc[at], "na_value", np.nan)
+        is_number = number_dtype(reference.dtypes()[at]) is not None
+        return None if reference.is_frame and not is_number else np.nan
+
+    def _other_gaps(self, at: int, cells: Any) -> bool:
+        own = spelling(self.reference_gap(at))
+        return any(plain(cell) is None and spelling(cell) != own for cell in cells)
+
+    def _has_other_gaps(self, source: Source) -> bool:
+        """Whether decoding would spell a gap anew, and so hide that the model refuses it."""
+        where = self.schema.where(source)
+        read = [at for at in self.schema.codes if at not in self.schema.dropped]
+        return any(self._other_gaps(at, source.distinct(where[at])[1]) for at in read)
+
+
+def is_narrow(dtype: np.dtype[Any] | None) -> bool:
+    """Whether arithmetic on such numbers may be done in less than float64."""
+    return (
+        dtype is not None
+        and dtype.kind in "iuf"
+        and np.result_type(dtype, np.float32) == np.float32
+    )
+
+
+_NARROW_TYPES = {np.float16, np.float32, np.int8, np.int16, np.uint8, np.uint16}
+
+
+def _narrow_cells(values: NDArray[Any], where: list[int]) -> dict[int, np.dtype[Any]]:
+    """The columns whose first cell is a NumPy number that says how narrow it is."""
+    types = list(map(type, values[0])) if len(values) else []
+    if _NARROW_TYPES.isdisjoint(types):
+        return {}
+    return {
+        at: np.dtype(types[j])
+        for at, j in enumerate(where)
+        if j != ABSENT and types[j] in _NARROW_TYPES
+    }
+
+
+def _holds(dtype: np.dtype[Any], cells: NDArray[Any]) -> bool:
+    """Whether a column of this dtype can have given these cells."""
+    try:
+        numbers = objects(map(plain, cells)).astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.array_equal(numbers.astype(dtype), numbers, equal_nan=True)
