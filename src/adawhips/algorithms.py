@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._data.schema import one_row
+from ._data.rows import one_row
 from ._data.table import Table
 from ._method import scoring
 from ._method.fitted import Fitted
@@ -77,7 +77,8 @@ class WeightedTerm:
 
 def extract_paths(explainer: AdaWHIPS, x: Any) -> Paths:
     """Step 1: walk x down every tree, and keep the paths that agree with the model."""
-    fitted, source = explainer._fitted, one_row(x)
+    fitted = explainer._fitted
+    source = one_row(x, fitted.predictor.schema.keys)
     predictor = fitted.predictor
     table = predictor.schema.encode(source)
     row = _Row(fitted, table, int(predictor.label(source, table, 1)[0]))

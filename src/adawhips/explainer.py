@@ -10,7 +10,7 @@ from narwhals import dependencies
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
-from ._data.schema import one_row
+from ._data.rows import one_row
 from ._data.source import Source
 from ._data.table import Table
 from ._method.explaining import explain_row, explain_rows
@@ -106,7 +106,7 @@ class AdaWHIPS:
 
         def sample(source: Source, y: Any, what: str) -> Sample:
             if source.n_rows == 0:
-                raise ValueError(f"{source.what} has no rows; pass some, or leave it out.")
+                raise source.refusal("has no rows; pass some, or leave it out.")
             outcomes = None if y is None else predictor.indices(y, what)
             if outcomes is not None and len(outcomes) != source.n_rows:
                 raise ValueError(
@@ -156,10 +156,13 @@ class AdaWHIPS:
         return self._explain_row(x)[0]
 
     def _explain_row(self, x: Any) -> tuple[Explanation, Table]:
-        fitted, source = self._fitted, one_row(x)
+        fitted = self._fitted
+        source = one_row(x, fitted.predictor.schema.keys)
         table = fitted.predictor.schema.encode(source)
-        index = x.name if dependencies.is_pandas_series(x) else None
-        index = x.index.tolist()[0] if source.is_pandas else index
+        if source.is_pandas and x is source.native:
+            index = x.index.tolist()[0]
+        else:
+            index = x.name if dependencies.is_pandas_series(x) else None
         return explain_row(fitted, Explanation, source, table, index), table
 
     def score_rule(self, rule: Rule | str, prediction: Any) -> Explanation:

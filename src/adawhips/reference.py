@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._data.profile import resolution
-from ._data.schema import one_row
+from ._data.rows import one_row
 from ._data.source import Source
 from ._data.table import Table
 from ._method.options import Options
@@ -155,7 +155,7 @@ class ReferenceAdaWHIPS:
         return LabelledRows(table, columns, labels, outcomes)
 
     def explain_instance(self, x: Any) -> Explanation:
-        return self._explain(self._rows(one_row(x)))
+        return self._explain(self._rows(one_row(x, self.model.schema.keys)))
 
     def explain(self, X: Any) -> list[Explanation]:
         """Several rows, one at a time, but with one call of the model's `predict` for them all."""

@@ -15,7 +15,6 @@ from .building import table_like
 from .dates import as_days
 from .levels import LevelCodes, level_codes, lookup, objects, plain, recode, spelling
 from .privacy import template_of
-from .rows import one_row as one_row
 from .source import Source, as_numbers
 from .table import Table, with_columns
 

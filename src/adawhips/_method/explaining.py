@@ -34,7 +34,7 @@ def explain_rows(
     for row in np.flatnonzero(rows["unfamiliar"] >= 0).tolist():
         unfamiliar[row] = _unfamiliar(fitted, rows["unfamiliar"][row])
     # A copy, for `summary(by=...)`: the caller may go on to change the frame.
-    frame = None if source.names is None else source.take(np.arange(len(table))).native
+    frame = source.take(np.arange(len(table))).native if source.is_frame else None
     return Explained(
         index=source.native.index if source.is_pandas else np.arange(len(table)),
         class_index=rows["label"].astype(np.int64),

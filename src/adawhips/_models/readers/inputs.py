@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -84,11 +85,14 @@ class LibraryPredict:
 
     def _call(self, method: Callable[[Any], Any], X: Any) -> NDArray[Any]:
         """On the table itself where the library takes it, else on the same values recast."""
-        try:
-            return np.asarray(method(X))
-        except (ValueError, TypeError, ImportError):  # XGBoost needs pyarrow for a Polars frame
-            if (source := Source(X)).is_sparse:
-                raise
+        source = Source(X)
+        # LightGBM reports text on the console as well as raising, so that is not tried.
+        if not (source.is_frame and any(source.dtypes_are_text) and find_spec("pandas")):
+            try:
+                return np.asarray(method(X))
+            except (ValueError, TypeError, ImportError):  # XGBoost needs pyarrow for Polars
+                if source.is_sparse:
+                    raise
         return np.asarray(method(self._recast(source)))
 
     def _recast(self, source: Source) -> Any:
