@@ -9,7 +9,7 @@ import joblib
 import numpy as np
 import pytest
 
-from adawhips import AdaWHIPS
+from adawhips import AdaWHIPS, Explanation, Explanations
 
 SAVED = Path(__file__).parents[1] / "saved"
 FOLDERS = sorted(SAVED.glob("format_*"))
@@ -73,6 +73,18 @@ def test_a_model_that_is_read_again_keeps_its_fingerprint(folder, name):
     assert again.provenance.model_fingerprint == folder.figures[name]["model_fingerprint"]
 
 
+@pytest.mark.parametrize("name", EXPLAINERS)
+def test_an_explainer_has_its_models_probabilities(folder, name):
+    explainer, X = folder.load(name), folder.rows[name]
+    if name == "xgboost_booster":
+        expected = explainer.model.inplace_predict(X)
+    elif name == "lightgbm_booster":
+        expected = explainer.model.predict(X)
+    else:
+        expected = explainer.model.predict_proba(X)[:, 1]
+    np.testing.assert_allclose(explainer.explain(X).probabilities[:, 1], expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("mmap_mode", [None, "r"])
 def test_an_explainer_opens_with_joblib(folder, mmap_mode):
     explainer = joblib.load(folder.path / "pipeline.joblib", mmap_mode=mmap_mode)
@@ -84,3 +96,68 @@ def test_an_unfitted_explainer_keeps_its_options(folder):
     assert vars(explainer).keys() == vars(AdaWHIPS(None)).keys()
     X = folder.rows["pipeline"]
     assert explainer.fit(X).explain(X).provenance.options["max_terms"] == 3
+
+
+BATCHES = {
+    "pickle": lambda folder: folder.load("batch"),
+    "joblib": lambda folder: joblib.load(folder.path / "batch.joblib"),
+    "mapped": lambda folder: joblib.load(folder.path / "batch.joblib", mmap_mode="r"),
+    "json": lambda folder: Explanations.from_json((folder.path / "batch.json").read_text()),
+    "json, pickled": lambda folder: folder.load("batch_from_json"),
+}
+
+
+def items(folder):
+    return json.loads((folder.path / "batch.json").read_text())["explanations"]
+
+
+def assert_has(document, saved):
+    """Every member that was saved has its value still. Only the wording may have changed."""
+    if isinstance(saved, dict):
+        for key in saved.keys() - {"reason"}:
+            assert_has(document[key], saved[key])
+    elif isinstance(saved, list):
+        for pair in zip(document, saved, strict=True):
+            assert_has(*pair)
+    else:
+        assert document == (pytest.approx(saved, rel=1e-12) if type(saved) is float else saved)
+
+
+@pytest.mark.parametrize("how", BATCHES)
+def test_a_batch_is_as_it_was_saved(folder, how):
+    batch, saved = BATCHES[how](folder), folder.figures["pipeline"]
+    for opened in (batch, pickle.loads(pickle.dumps(batch)), Explanations.concat([batch[:]])):
+        assert_figures(opened, saved, saved.keys() - {"model_fingerprint", "contrasts"})
+        assert opened.provenance.model_fingerprint == saved["model_fingerprint"]
+        assert_has([one.to_dict() for one in opened], items(folder))
+        assert_has(json.loads(opened.to_json())["explanations"], items(folder))
+    assert len(batch.to_term_frame()) == sum(saved["n_terms"])
+    assert "admit" in batch.to_html()
+
+
+def test_a_batch_still_has_its_model_and_rows(folder):
+    batch, X = folder.load("batch"), folder.rows["pipeline"]
+    others = [one.rule.covers(X).sum() - 1 for one in batch]
+    assert batch.evaluate(X, leave_one_out=True).n_covered.tolist() == others
+    assert "ICU" in str(batch.summary(by="ward"))
+    assert batch.to_frame().index.equals(X.index)
+
+
+def test_single_results_are_as_they_were_saved(folder):
+    one, scored = folder.load("explanation"), folder.load("scored_rule")
+    assert_has(one.to_dict(), items(folder)[1])
+    again = folder.load("pipeline").score_rule(scored.rule, "admit")
+    assert (str(scored.rule), scored.margin) == ("age > 60 AND ward != day", None)
+    assert scored.counterfactuals == again.counterfactuals
+    for result in (one, scored):
+        assert (
+            pickle.loads(pickle.dumps(result)) == result == Explanation.from_json(result.to_json())
+        )
+        assert "age > 6" in str(result)
+        assert "admit" in result.to_html()
+
+
+def test_a_damaged_explainer_is_refused(folder):
+    saved = (folder.path / "adaboost.pickle").read_bytes()
+    with pytest.raises(ValueError, match="damaged"):
+        pickle.loads(saved.replace(b"bmi", b"bni"))

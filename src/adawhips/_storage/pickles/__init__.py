@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._models.fingerprints import digest
-from . import format_1
+from . import format_1, results  # noqa: F401
 from .kinds import KINDS, Kind
 
 VERSION = 2
