@@ -52,4 +52,6 @@ def test_audit_of_a_million_rows(race, report, family):
     last, agrees = result.rules[-1], model.predict(X) == result.rules[-1].prediction
     assert last.now.n_agreeing == (Rule.parse(rules.rule.iloc[-1]).covers(X) & agrees).sum()
     ours, theirs = race(lambda: audit(rules, model, X, y), lambda: model.predict(X), rounds=3)
-    report(family, {"audit, s": ours, "predict, s": theirs, "beyond (< 1)": ours - theirs} | megabytes)
+    report(
+        family, {"audit, s": ours, "predict, s": theirs, "beyond (< 1)": ours - theirs} | megabytes
+    )

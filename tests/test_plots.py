@@ -11,6 +11,7 @@ from report_cases import (
     NO_ROW,
     NO_TERMS,
     SOUND,
+    UNFAMILIAR,
     WEAK,
     explained,
     patients,
@@ -43,14 +44,23 @@ def test_a_bar_is_its_contrast_and_an_empty_space_has_none(ax):
     assert widths == pytest.approx([25 - 18800 / 192, 75 - 18800 / 192, 0])
     assert ax.get_yticklabels()[0].get_text() == "age > 65 years"
     assert "unknown" in ax.texts[2].get_text()
-    assert ax.get_title("left").splitlines()[1].startswith("Same for 76 of 80 similar unseen")
+    assert ax.get_title("left").splitlines()[1] == "Precision 95.0% (76 of 80 holdout cases)"
     assert not ax.patches[0].get_hatch()
 
 
-@pytest.mark.parametrize("explanation", [WEAK, NO_COVERAGE, NO_TERMS])
-def test_a_weak_rule_looks_weak(ax, explanation):
+@pytest.mark.parametrize(
+    ("explanation", "verdict"),
+    [
+        (WEAK, "weak rule"),
+        (NO_COVERAGE, "untested"),
+        (NO_TERMS, "no rule found"),
+        (UNFAMILIAR, "unfamiliar"),
+    ],
+)
+def test_a_weak_rule_looks_weak(ax, explanation, verdict):
     plots.plot_contrasts(explanation, ax)
-    assert "weak rule" in ax.get_title("left")
+    assert verdict in ax.get_title("left")
+    assert ("Precision" in ax.get_title("left")) == (explanation is WEAK)
     assert all(bar.get_hatch() and bar.get_width() <= ax.get_xlim()[1] for bar in ax.patches)
 
 
@@ -135,10 +145,15 @@ def test_mistakes_are_named(ax, explanation, options, message):
 
 
 def test_the_batch_plot_has_every_row_s_figures(ax):
-    batch = explained()
-    plots.plot_batch(batch, ax)
+    everyone = explained()
+    plots.plot_batch(everyone, ax)
+    batch = everyone[np.isin(everyone.status, ["reached", "below_target"])]
+    leads = batch.holdout.n_covered >= 20
+    assert 0 < leads.mean() < 1
+    coverage = np.where(leads, batch.holdout.coverage, batch.coverage)
+    precision = np.where(leads, batch.holdout.precision, batch.expected_precision)
     drawn = {tuple(xy) for dots in marks(ax).values() for xy in dots}
-    assert drawn == set(zip(batch.coverage, batch.precision, strict=True))
+    assert drawn == set(zip(coverage, precision, strict=True))
     counts = {label: int(label.split()[0]) for label in key(ax)}
     assert sum(counts.values()) == len(batch)
     weak = sum(n for label, n in counts.items() if "weak" in label)

@@ -9,19 +9,28 @@ import numpy as np
 import pytest
 from browser import Browser
 from report_cases import (
+    ESTIMATED,
     MARKUP,
     NO_COVERAGE,
     NO_ROW,
     NO_TERMS,
     SOUND,
-    UNCONFIRMED,
+    UNFAMILIAR,
+    USUAL,
+    VERSION_1,
     WEAK,
     cohort,
     explained,
     explainer,
+    made_with,
+    measurements,
     with_rule,
 )
+from sklearn.ensemble import RandomForestClassifier
 
+from adawhips import AdaWHIPS, audit
+from adawhips._results.answer import Answer, Change
+from adawhips._results.wording import percent
 from adawhips.report import card_html, cohort_html
 from adawhips.rule import Rule
 from adawhips.term import Term
@@ -52,6 +61,13 @@ def browser(tmp_path_factory):
     started.close()
 
 
+def audited():
+    """The rules against a model that has forgotten a column, so that some slip."""
+    X, y = measurements(600, 5)
+    model = RandomForestClassifier(5, max_depth=4, random_state=0).fit(X.drop(columns="b"), y)
+    return audit(explained(), model, X, y)
+
+
 def choose(browser, control, value, field="value"):
     browser.run(
         f"byId('{control}').{field} = {json.dumps(value)};"
@@ -80,40 +96,45 @@ def labels_found(browser):
 def test_the_card_says_what_was_counted(browser):
     names, units = {"bmi": "Body mass", "unused": "x"}, {"age": "years", "bmi": "kg/m²"}
     browser.open(SOUND.to_html(display_names=names, units=units))
-    assert browser.texts("h1, .badge, .caution") == ["admit", "Rule reached its target"]
-    assert "decides the same for 76 of 80 similar cases (95.0%)" in browser.texts(".lead")[0]
+    assert browser.texts("h1, .badge, .caution") == ["admit", "Strong rule"]
+    assert browser.texts(".probability, .lead p") == [
+        "The model's probability for this case: 72.0% for admit, 28.0% for discharge.",
+        "The model decides admit for 76 of 80 unseen cases that meet the rule (95.0%), against "
+        "31.0% of all cases.",
+        "This is agreement with the model, not this case's risk.",
+        "The 95% interval is 87.7% to 98.6%. The estimate from simulated cases is 96.5%.",
+    ]
     assert browser.texts(".conditions td") == [
         "If age > 65 years",
         "71 years",
-        "\N{MINUS SIGN}72.9 points 50 of 200 the same; most often discharge",
+        "25.0% 50 of 200 get this decision",
         "and (Body mass ≤ 30.5 kg/m² or missing)",
         "missing read as 27.25 kg/m²",
-        "\N{MINUS SIGN}22.9 points 60 of 80 the same",
+        "75.0% 60 of 80 get this decision",
         "and ward in {ER, ICU}",
         "ICU",
-        "Unknown: no reference case is like that.",
+        "No reference case is like that.",
     ]
     bars = "[...document.querySelectorAll('.bar')].map(b => b.offsetWidth/b.parentNode.offsetWidth)"
-    assert browser.run(bars) == pytest.approx([0.729, 0.229], abs=0.01)
+    assert browser.run(bars) == pytest.approx([0.25, 0.75], abs=0.01)
     assert browser.texts(".evidence td.number") == [
         "80 of 400 (20.0%)",
         "192 of 1,000 (19.2%)",
-        "76 of 80 (95.0%) 95% interval 87.7% to 98.6%",
+        "76 of 80 (95.0%)",
         "188 of 192 (97.9%)",
-        "60 of 80 (75.0%)",
-        "150 of 192 (78.1%)",
+        "60 of 80 (75.0%) base rate 25.0%",
+        "150 of 192 (78.1%) base rate 30.0%",
     ]
-    assert "31.0% of all reference cases" in browser.texts("article")[0]
     assert "describes the model; it is not a cause" in browser.texts("footer")[0]
 
 
 @pytest.mark.parametrize(
     ("explanation", "badge", "warning"),
     [
-        (WEAK, "Weak rule", "at least 38 covered rows"),
-        (NO_COVERAGE, "Weak rule", "covers none"),
-        (NO_TERMS, "Weak rule", "No condition was found"),
-        (UNCONFIRMED, "Rule not confirmed", "short on unseen cases"),
+        (WEAK, "Weak rule", "What would help: more reference cases"),
+        (NO_COVERAGE, "Untested rule", "No reference case meets the rule"),
+        (NO_TERMS, "No rule found", "found no condition"),
+        (UNFAMILIAR, "Unfamiliar case", "has no value for bmi"),
     ],
 )
 def test_a_weak_rule_looks_weak(browser, explanation, badge, warning):
@@ -124,11 +145,49 @@ def test_a_weak_rule_looks_weak(browser, explanation, badge, warning):
 
 def test_only_what_is_known_is_shown():
     assert "95% interval" not in card_html(WEAK)
-    assert "These cases chose the rule" in card_html(WEAK)
+    assert "<strong>an estimated 96.5%</strong> of new cases" in card_html(ESTIMATED)
+    assert "These cases chose the rule" in card_html(VERSION_1)
+    assert "probability for" not in card_html(VERSION_1)
     assert "true outcome" not in card_html(WEAK)
     assert "This case" not in card_html(NO_ROW)
     assert "chose the rule" not in card_html(replace(NO_ROW, holdout=None))
-    assert "decides the same" not in card_html(NO_COVERAGE)
+    for without_figures in (NO_COVERAGE, UNFAMILIAR, USUAL):
+        assert not re.search(r"\d of \d|estimate", card_html(without_figures))
+
+
+def test_the_usual_decision_is_no_alarm(browser):
+    browser.open(card_html(USUAL))
+    assert browser.texts(".badge, .weak, .caution") == ["Usual decision"]
+    assert "97.0% of the reference cases get it" in browser.texts(".usual")[0]
+
+
+def test_what_the_rule_leaves_unsaid_is_disclosed(browser):
+    explanation = made_with(SOUND, hidden_features=("sex", MARKUP), stand_in=True)
+    browser.open(card_html(explanation, display_names={"sex": "Sex"}))
+    hidden, stand_in = browser.texts(".disclosure")
+    assert hidden.startswith(f"The model also uses Sex and {MARKUP},")
+    assert "stand-in" in stand_in
+
+
+def test_a_long_list_of_levels_is_folded(browser):
+    levels = [f"c{i:03}" for i in range(200)]
+    browser.open(card_html(with_rule(Rule([Term("clinic", "in", levels, missing=True)]), "c007")))
+    shown = "(clinic in {c000, c001, c002, c003, ... 196 more} or missing)"
+    assert browser.texts(".conditions strong") == [shown]
+    assert browser.texts("details:not([open])")[0].endswith(", ".join(levels[4:]))
+
+
+def test_a_what_if_answer_stands_below_the_rule(browser):
+    answer = Answer(True, {"age": Change(71.0, 64.0)}, 0.1, 1, 0, "admit", MARKUP)
+    browser.open(SOUND.to_html(what_if=answer, display_names={"age": "Age"}, units={"age": "y"}))
+    sentence, caveat = browser.texts(".conditions ~ .what-if p")
+    assert sentence == f"The model would decide {MARKUP} if Age were 64 y (now 71)."
+    assert "need not alter the real outcome" in caveat
+    for wrong in (replace(answer, prediction=0), replace(answer, changes={"age": Change(80.0, 6)})):
+        with pytest.raises(ValueError, match="answer for the same row"):
+            SOUND.to_html(what_if=wrong)
+    with pytest.raises(TypeError, match="expected one answer"):
+        SOUND.to_html(what_if=[answer])
 
 
 def test_numbers_are_neither_rounded_nor_broken(browser):
@@ -145,8 +204,7 @@ def test_numbers_are_neither_rounded_nor_broken(browser):
 @pytest.mark.parametrize("fragment", [False, True])
 def test_markup_in_a_card_stays_text(browser, fragment):
     explanation = with_rule(Rule([Term(MARKUP, "in", [MARKUP]), Term("age", ">", 1)]), MARKUP, 2.0)
-    spaces = tuple(replace(space, class_name=MARKUP) for space in explanation.counterfactuals)
-    explanation = replace(explanation, class_name=MARKUP, index=MARKUP, counterfactuals=spaces)
+    explanation = replace(explanation, class_name=MARKUP, index=MARKUP, class_names=("a", MARKUP))
     words = {"display_names": {"age": MARKUP}, "units": {"age": MARKUP}, "title": MARKUP}
     browser.open(card_html(explanation, fragment=fragment, **words))
     assert browser.texts("img, script") == []
@@ -155,7 +213,7 @@ def test_markup_in_a_card_stays_text(browser, fragment):
     counts = [
         cell.count("<img src=x onerror=alert(1)>") for cell in browser.texts(".conditions td")
     ]
-    assert counts == [2, 1, 1, 2, 1, 1]
+    assert counts == [2, 1, 0, 2, 1, 0]
 
 
 def test_a_fragment_leaves_its_host_page_alone(browser):
@@ -175,7 +233,8 @@ def test_a_fragment_leaves_its_host_page_alone(browser):
     [("light", "", True), ("dark", "", False), ("dark", "print", True)],
 )
 def test_readable_in_light_dark_and_print(browser, scheme, media, is_light):
-    for html in (card_html(SOUND), card_html(WEAK), cohort_html(explained(), by="site")):
+    pages = card_html(SOUND), card_html(WEAK), cohort_html(explained(), by="site")
+    for html in (*pages, audited().to_html()):
         browser.open(html, scheme=scheme, media=media, width=720)
         ratio, paper = browser.run(CONTRAST)
         assert ratio >= 4.5
@@ -201,17 +260,22 @@ def test_the_table_has_every_row_and_markup_stays_text(browser):
     assert browser.texts("img") == []
     assert browser.texts("title, h1") == [MARKUP, MARKUP]
 
-    def counts(rows):
-        return f"{rows.n_agreeing} of {rows.n_covered}" if rows.n_covered else "no cases"
+    def figures(e):
+        if e.status in ("unfamiliar", "no_terms"):
+            return ["", ""]
+        m, n = e.holdout.n_covered, e.holdout.n_agreeing
+        first = f"({n} of {m} holdout cases)" if m >= 20 else "(estimate)"
+        precision = n / m if m >= 20 else e.expected_precision
+        return [f"{percent(precision)} {first}", f"{e.n_agreeing} of {e.n_covered}"]
 
-    def text(e):
-        terms = " and ".join(map(str, e.rule.terms)).replace("<=", "≤")
-        return terms + " weak" * (e.status != "reached")
-
-    assert all_pages(browser) == [
-        [e.index, site, e.class_name, text(e), counts(e.holdout), counts(e.reference)]
+    lines = all_pages(browser)
+    assert [line[:3] + line[4:] for line in lines] == [
+        [e.index, site, e.class_name, *figures(e)]
         for e, site in zip(batch, cohort().site.fillna("(missing)"), strict=True)
     ]
+    for line, e in zip(lines, batch, strict=True):
+        assert all(str(term).replace("<=", "≤") in line[3] for term in e.rule.terms)
+        assert line[3].endswith(" weak rule") == (e.status == "below_target")
     summary = batch.summary()
     added = [str(listed.n_new) for part in summary.classes for listed in part.rules]
     assert browser.texts("main > .decision > .cover .meter b") == added
@@ -269,3 +333,37 @@ def test_loaded_and_empty_batches(browser):
     assert labels_found(browser) == list(cohort().index)
     browser.open(batch[:0].to_html())
     assert browser.texts("#count") == ["No case matches"]
+
+
+def test_precision_does_not_depend_on_the_rows_in_the_report(browser):
+    batch = explained()
+    flagged = batch[(batch.predictions == 2) & (batch.holdout.n_covered >= 20)]
+    browser.open(flagged.to_html())
+    for listed, cell in zip(
+        flagged.summary().classes[0].rules, browser.texts(".cover td:nth-child(3)"), strict=True
+    ):
+        X = measurements(300, 1)[0]
+        decided = explainer().model.predict(X[listed.rule.covers(X)])
+        assert cell.endswith(f"% {(decided == 2).sum()} of {len(decided)} holdout cases")
+    base_rate = (measurements(800, 0)[1] == 2).mean()
+    assert browser.texts(".cover td:nth-child(4)")[0].endswith(f"base rate {base_rate:.1%}")
+
+
+def test_every_report_of_a_batch_names_an_excluded_column():
+    X = measurements(800, 0)[0]
+    batch = AdaWHIPS(explainer().model, exclude_features=["b"]).fit(X).explain(X[:5])
+    for output in (batch.to_html(), batch.summary(), batch[0]):
+        assert "The model also uses b," in str(output)
+
+
+def test_the_audit_page_lists_every_rule_under_its_verdict(browser):
+    result = audited()
+    browser.open(result.to_html(title=MARKUP))
+    assert browser.texts("img, script") == []
+    assert browser.texts("title, h1") == [MARKUP, MARKUP]
+    assert "This is another model" in browser.texts(".another")[0]
+    assert result.n_slipped
+    for verdict, rules in result.to_frame().groupby("verdict"):
+        shown = re.findall(r"\((\d+) of (\d+) new", " ".join(browser.texts(f"#{verdict} .now")))
+        counts = rules[rules.n_covered > 0][["n_agreeing", "n_covered"]].astype(str)
+        assert sorted(shown) == sorted(counts.itertuples(index=False, name=None))

@@ -93,7 +93,7 @@ def test_text_and_dict():
     summary = explained().summary(by="site")
     top = summary.classes[0].rules[0]
     assert f"  1. {top.rule}" in str(summary)
-    assert f"agrees on {top.n_agreeing} of the {top.n_covered} that" in str(summary)
+    assert f"({top.holdout.n_agreeing} of {top.holdout.n_covered} holdout cases)" in str(summary)
     assert "== (missing): " in str(summary)
     data = json.loads(json.dumps(summary.to_dict(), allow_nan=False))
     assert type(top.rule).from_dict(data["classes"][0]["rules"][0]["rule"]) == top.rule
@@ -101,7 +101,7 @@ def test_text_and_dict():
 
 
 def test_an_empty_batch():
-    assert str(explained()[:0].summary(by="site")) == "0 rows, 0 with a weak rule"
+    assert str(explained()[:0].summary(by="site")) == "0 cases, 0 with a weak rule or none"
 
 
 def test_a_loaded_batch_has_all_but_the_cover():
@@ -126,4 +126,5 @@ def test_a_rule_without_terms_covers_nobody():
     model = RandomForestClassifier(3, random_state=0).fit(X, [0] * 40 + [1] * 10)
     (part,) = AdaWHIPS(model).fit(X).explain(X).summary().classes
     assert (part.rules, len(part.left_over), part.features) == ((), 50, {})
+    assert part.n_usual == 50
     assert [(weak.status, weak.n_explained) for weak in part.weak_rules] == [("no_terms", 50)]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,14 @@ from scipy import sparse
 
 from ._data import bitsets
 from ._data.source import plain
-
-if TYPE_CHECKING:
-    from ._results.parts import Figures, HoldoutFigures
-    from ._results.status import Status
-    from .explanations import Explanations
-    from .rule import Rule
+from ._results.batch_data import BatchData
+from ._results.leading import Leading
+from ._results.parts import Figures, HoldoutFigures
+from ._results.reason import USUAL_PRIOR, disclosures
+from ._results.status import Status
+from ._results.text import paragraph
+from ._results.wording import PLAIN, cases, class_text, leading_text, outcome_text, percent
+from .rule import Rule
 
 Positions = NDArray[np.intp]
 
@@ -38,10 +40,30 @@ class ListedRule:
     status: Status
     reference: Figures
     holdout: HoldoutFigures | None
+    expected_precision: float | None
 
     @property
     def weak(self) -> bool:
         return self.status != "reached"
+
+    @property
+    def leading(self) -> Leading:
+        """The precision to quote. It is never counted on the summarized rows."""
+        return Leading.among(self.reference, self.holdout, self.expected_precision)
+
+    @property
+    def outcomes(self) -> Figures | None:
+        """The rows to show true outcomes on, if they are known for any that the rule covers."""
+        applies = self.status is not Status.UNFAMILIAR
+        return self.leading.with_outcomes(self.reference) if applies else None
+
+    @property
+    def note(self) -> str:
+        """The rule's precision, or why it has none to show."""
+        return {
+            Status.NO_TERMS: "no rule was found",
+            Status.UNFAMILIAR: "these cases are unlike those that the rule was tested on",
+        }.get(self.status, f"precision {leading_text(self.leading)}")
 
     def to_dict(self) -> dict[str, Any]:
         counts = {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -55,7 +77,10 @@ class ListedRule:
 
 @dataclass(frozen=True, slots=True)
 class CoveringRule(ListedRule):
-    """A rule of the cover, counted on the summarized rows."""
+    """A rule of the cover, counted on the summarized rows.
+
+    Those may have been picked by their decision, so these counts give no precision.
+    """
 
     n_covered: int  # rows of any class that pass it
     n_agreeing: int  # those of this class
@@ -75,6 +100,7 @@ class ClassSummary:
     weak_rules: tuple[ListedRule, ...]  # the most frequent of `n_weak_rules`
     n_weak_rules: int
     weak_rows: Positions
+    n_usual: int  # those of `weak_rows` that have no rule because this is the usual decision
 
     @property
     def n_covered(self) -> int:
@@ -91,26 +117,35 @@ class ClassSummary:
             "weak_rules": [rule.to_dict() for rule in self.weak_rules],
             "n_weak_rules": self.n_weak_rules,
             "weak_rows": self.weak_rows.tolist(),
+            "n_usual": self.n_usual,
         }
 
     def __str__(self) -> str:
         lines = [
-            f"{self.class_name}: {_rows(self.n_rows)}; {self.n_covered:,} covered below, "
-            f"{len(self.left_over):,} left over"
+            f"{class_text(self.class_name)}: {cases(self.n_rows)}; {self.n_covered:,} covered "
+            f"below, {len(self.left_over):,} left over"
         ]
+        if self.n_usual:
+            lines.append(
+                f"  The usual decision, with no rule that says more: {cases(self.n_usual)}"
+            )
         for number, listed in enumerate(self.rules, 1):
-            lines += [
-                f"  {number}. {listed.rule}{'  [weak]' * listed.weak}",
-                f"     adds {_rows(listed.n_new)}; the model agrees on {listed.n_agreeing:,} of "
-                f"the {listed.n_covered:,} that it covers",
-            ]
+            rule = PLAIN.rule(listed.rule) + "  [weak]" * listed.weak
+            lines += [f"  {number}. {rule}", f"     adds {cases(listed.n_new)}; {listed.note}"]
+            if (known := listed.outcomes) is not None:
+                rate = percent(known.outcome_rate or 0)
+                lines.append(f"     true outcome {rate} ({outcome_text(known)})")
         if self.features:
-            uses = [f"{name} ({n:,})" for name, n in self.features.items()]
+            uses = [f"{class_text(name)} ({n:,})" for name, n in self.features.items()]
             more = [f"{len(uses) - 8} more"] * (len(uses) > 8)
-            lines.append(f"  Features used (rows): {', '.join(uses[:8] + more)}")
+            lines.append(paragraph(f"  Features used (cases): {', '.join(uses[:8] + more)}", 4))
         if self.n_weak_rules:
-            lines.append(f"  Weak rules: {self.n_weak_rules:,}, for {_rows(len(self.weak_rows))}")
-            lines += [f"   - {weak.rule}  ({_rows(weak.n_explained)})" for weak in self.weak_rules]
+            lines.append(f"  Weak rules: {self.n_weak_rules:,}, for {cases(len(self.weak_rows))}")
+            for weak in self.weak_rules:
+                lines += [
+                    f"   - {PLAIN.rule(weak.rule)}",
+                    f"     {cases(weak.n_explained)}; {weak.note}",
+                ]
         return "\n".join(lines)
 
 
@@ -123,6 +158,7 @@ class Summary:
     features: dict[str, int]  # as in ClassSummary, over all classes
     subgroup: Any = None  # a subgroup's value; None if that is missing, and for the whole batch
     subgroups: tuple[Summary, ...] = ()
+    notes: tuple[str, ...] = ()  # what the rules leave unsaid, such as an excluded column
 
     @property
     def n_rows(self) -> int:
@@ -140,12 +176,16 @@ class Summary:
             "features": dict(self.features),
             "subgroup": self.subgroup,
             "subgroups": [part.to_dict() for part in self.subgroups],
+            "notes": list(self.notes),
         }
 
     def __str__(self) -> str:
-        parts = [f"{_rows(self.n_rows)}, {self.n_weak:,} with a weak rule", *map(str, self.classes)]
+        parts = [
+            f"{cases(self.n_rows)}, {self.n_weak:,} with a weak rule or none",
+            *map(str, self.classes),
+        ]
         parts += [f"== {subgroup_name(part.subgroup)}: {part}" for part in self.subgroups]
-        return "\n\n".join(parts)
+        return "\n\n".join([*parts, *map(paragraph, self.notes)])
 
     __repr__ = __str__
 
@@ -155,7 +195,7 @@ def subgroup_name(value: Any) -> str:
 
 
 def summarize(
-    batch: Explanations, *, by: Any = None, max_rules: int = 5, max_weak: int = 5
+    batch: BatchData[Any], *, by: Any = None, max_rules: int = 5, max_weak: int = 5
 ) -> Summary:
     """Summarize a batch, and each subgroup if `by` names a column or gives a value for each row.
 
@@ -176,18 +216,29 @@ def summarize(
                 "subgroups. Put the values into bands first."
             )
         subgroups = [summarizer.summary(rows, plain(values[codes[rows[0]]])) for rows in groups]
-    return summarizer.summary(np.arange(len(batch)), subgroups=tuple(subgroups))
+    whole = summarizer.summary(np.arange(len(batch)))
+    return replace(whole, subgroups=tuple(subgroups), notes=tuple(disclosures(batch.provenance)))
+
+
+def distinct_rules(batch: BatchData[Any]) -> tuple[Positions, Positions]:
+    """The first row of each group that has one rule, class and status; and each row's group."""
+    catalogue = batch._catalogue
+    # A row's status follows from its rule, unless the row is unfamiliar.
+    keys = 2 * catalogue.same_rule[catalogue.rule_of_row] + batch._rows.unfamiliar.astype(bool)
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
 class _Summarizer:
     """What the summaries of a batch's subgroups share."""
 
-    def __init__(self, batch: Explanations, max_rules: int, max_weak: int) -> None:
+    def __init__(self, batch: BatchData[Any], max_rules: int, max_weak: int) -> None:
         self.batch, self.max_rules, self.max_weak = batch, max_rules, max_weak
         self.catalogue = catalogue = batch._catalogue
         self.class_index, self.n_agreeing = batch.class_index, batch.n_agreeing
         self.weak = np.asarray(batch.status) != "reached"
-        self.n_terms = np.diff(catalogue.offsets)
+        self.n_terms = catalogue.n_terms
+        self.is_usual = (batch.n_terms == 0) & (batch.prior > USUAL_PRIOR)
+        self.group_of_row = distinct_rules(batch)[1]
         self.names, of_term = np.unique(
             np.array([term.feature for term in catalogue.terms], dtype=object), return_inverse=True
         )
@@ -207,11 +258,9 @@ class _Summarizer:
     def bitsets(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         return self.batch._term_masks(), self.catalogue.offsets, self.catalogue.term_ids
 
-    def summary(
-        self, rows: Positions, subgroup: Any = None, subgroups: tuple[Summary, ...] = ()
-    ) -> Summary:
+    def summary(self, rows: Positions, subgroup: Any = None) -> Summary:
         classes = tuple(self.of_class(part, rows) for part in _split(rows, self.class_index[rows]))
-        return Summary(rows, classes, self.features(rows), subgroup, subgroups)
+        return Summary(rows, classes, self.features(rows), subgroup)
 
     def features(self, rows: Positions) -> dict[str, int]:
         rules, counts = np.unique(self.catalogue.rule_of_row[rows], return_counts=True)
@@ -219,10 +268,8 @@ class _Summarizer:
         return {self.names[i]: int(uses[i]) for i in np.argsort(-uses, kind="stable") if uses[i]}
 
     def of_class(self, rows: Positions, group: Positions) -> ClassSummary:
-        # Within a class a rule has one set of figures, so any one of its rows can stand for it.
-        _, first, counts = np.unique(
-            self.catalogue.rule_of_row[rows], return_index=True, return_counts=True
-        )
+        # The rows of a group have one set of figures, so any one of them can stand for it.
+        _, first, counts = np.unique(self.group_of_row[rows], return_index=True, return_counts=True)
         order = np.lexsort((first, -self.n_agreeing[rows[first]], -counts))
         examples, counts = rows[first[order]], counts[order]
         weak = np.flatnonzero(self.weak[examples])
@@ -240,6 +287,7 @@ class _Summarizer:
             ),
             n_weak_rules=len(weak),
             weak_rows=rows[self.weak[rows]],
+            n_usual=int(self.is_usual[rows].sum()),
         )
 
     def cover(
@@ -273,9 +321,10 @@ class _Summarizer:
 
     def listing(
         self, row: int, count: int
-    ) -> tuple[Rule, int, Status, Figures, HoldoutFigures | None]:
-        example = self.batch[int(row)]
-        return example.rule, int(count), example.status, example.reference, example.holdout
+    ) -> tuple[Rule, int, Status, Figures, HoldoutFigures | None, float | None]:
+        """The fields of a `ListedRule`, from one of its rows."""
+        one = self.batch[int(row)]
+        return one.rule, int(count), one.status, one.reference, one.holdout, one.expected_precision
 
     def pack(self, rows: Positions) -> NDArray[np.uint64]:
         flags = np.zeros(len(self.batch), dtype=bool)
@@ -287,7 +336,3 @@ def _split(rows: Positions, codes: NDArray[Any]) -> list[Positions]:
     """The rows that have each code, in order of code."""
     order = np.argsort(codes, kind="stable")
     return np.split(rows[order], np.flatnonzero(np.diff(codes[order])) + 1) if len(rows) else []
-
-
-def _rows(n: int) -> str:
-    return f"{n:,} row{'s' * (n != 1)}"

@@ -8,7 +8,15 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
 from adawhips import AdaWHIPS
-from adawhips._results.parts import Counterfactual, Figures, HoldoutFigures, Provenance, RowValue
+from adawhips._results.parts import (
+    Counterfactual,
+    Estimate,
+    Figures,
+    HoldoutFigures,
+    Provenance,
+    RowValue,
+    Unfamiliar,
+)
 from adawhips.explanation import Explanation
 from adawhips.rule import Rule
 
@@ -18,8 +26,8 @@ SOUND = Explanation(
     prediction=1,
     class_name="admit",
     rule=Rule.parse("age > 65 AND (bmi <= 30.5 or missing) AND ward in {ER, ICU}"),
-    reference=Figures(1000, 192, 188, 2, 150),
-    holdout=HoldoutFigures(400, 80, 76, 2, 60),
+    reference=Figures(1000, 192, 188, 2, 150, 300),
+    holdout=HoldoutFigures(400, 80, 76, 2, 60, 100),
     counterfactuals=(
         Counterfactual(200, 50, 0, "discharge"),
         Counterfactual(80, 60, 1, "admit"),
@@ -30,12 +38,25 @@ SOUND = Explanation(
     margin=0.4,
     provenance=Provenance("0.1.0", {"target_stability": 0.95, "tolerance": 0.1}, "ab12", "cd34"),
     index="P-17",
+    estimate=Estimate(16_000, 3000, 2895, 0.965),
+    probabilities=(0.28, 0.72),
+    class_names=("discharge", "admit"),
 )
-WEAK = replace(SOUND, reference=Figures(1000, 12, 8, 2), holdout=None)
-UNCONFIRMED = replace(SOUND, holdout=HoldoutFigures(400, 80, 60, 2))
+ESTIMATED = replace(SOUND, holdout=None)
+WEAK = replace(ESTIMATED, reference=Figures(1000, 12, 8, 2), estimate=Estimate(16_000, 99, 60, 0.6))
+UNFAMILIAR = replace(SOUND, unfamiliar=Unfamiliar("bmi", missing=True))
+VERSION_1 = replace(ESTIMATED, estimate=None, probabilities=None, class_names=())
 NO_COVERAGE = replace(SOUND, reference=Figures(1000, 0, 0, 2), holdout=HoldoutFigures(400, 0, 0, 2))
 NO_TERMS = replace(WEAK, rule=Rule(), counterfactuals=(), row_values=())
+USUAL = replace(NO_TERMS, prior=0.97)
 NO_ROW = replace(SOUND, row_values=None, margin=None, index=None)
+
+
+def made_with(explanation, options=None, **provenance):
+    options = explanation.provenance.options | (options or {})
+    return replace(
+        explanation, provenance=replace(explanation.provenance, options=options, **provenance)
+    )
 
 
 def with_rule(text, *values):
@@ -79,7 +100,7 @@ def explainer(class_names=("low", MARKUP, "high")):
     X, y = measurements(800, 0)
     model = RandomForestClassifier(12, max_depth=4, random_state=0).fit(X, y)
     unfitted = AdaWHIPS(model, class_names=class_names, target_stability=0.9)
-    return unfitted.fit(X, X_holdout=measurements(300, 1)[0])
+    return unfitted.fit(X, y, X_holdout=measurements(300, 1)[0])
 
 
 def explained(n=321, **options):

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from ..rule import Rule
+from .leading import Leading
 from .parts import HoldoutFigures
 
 
@@ -19,32 +20,13 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Stated:
-    """The precision that an explanation led with, and the real rows that stood behind it."""
-
-    basis: str  # "holdout", "estimate" or "reference"
-    precision: float | None  # None if the rule covered nothing
-    n_covered: int  # holdout rows for a holdout figure, and otherwise reference rows
-    n_agreeing: int
-    coverage: float
-    outcome_rate: float | None
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        """The 95% interval of a holdout figure. The other kinds have none."""
-        if self.basis != "holdout":
-            return None
-        return HoldoutFigures(self.n_covered, self.n_covered, self.n_agreeing, 0).interval
-
-
-@dataclass(frozen=True, slots=True)
 class AuditedRule:
     """One distinct rule and prediction."""
 
     rule: Rule
     prediction: Any
     class_name: str
-    then: Stated
+    then: Leading  # the figure that the explanation led with
     now: HoldoutFigures
     p_value: float  # the chance of so few agreeing rows, had nothing changed
     verdict: Verdict

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .audit_data import AuditData, AuditedRule, Stated, Verdict
+from .audit_data import AuditData, AuditedRule, Verdict
 from .parts import HoldoutFigures, counted
-from .text import class_text, paragraph, table
-from .wording import Wording, percent, share
+from .text import paragraph, table
+from .wording import PLAIN, class_text, leading_text, percent, share
 
 MAX_LISTED = 10  # for each verdict
 HEADINGS = {
@@ -47,39 +47,33 @@ def cautions(audit: AuditData) -> Iterator[str]:
             f"The model decides {class_text(decided[0].class_name)} for every new row. If the rows "
             "were picked by their decision, precision on them means nothing: audit all the rows."
         )
-    if n := sum(audited.then.basis == "reference" for audited in audit.rules):
+    if n := sum(
+        one.then.basis == "reference" and one.then.counts.n_covered > 0 for one in audit.rules
+    ):
         yield (
             f"For {counted(n, 'rule')}, the stored precision was counted on the rows that chose "
             "the rule, which flatters it. Such a rule can slip although nothing has changed."
         )
 
 
-def stated_text(then: Stated) -> str:
-    if then.precision is None:
-        return "unknown (no rows)"
-    source = f"{then.n_agreeing:,} of {counted(then.n_covered, f'{then.basis} row')}"
-    return f"{percent(then.precision)} ({'estimate' if then.basis == 'estimate' else source})"
-
-
 def found_text(now: HoldoutFigures) -> str:
     if not now.n_covered:
-        return "unknown (no rows)"
+        return "unknown"
     return f"{percent(now.precision)} ({now.n_agreeing:,} of {counted(now.n_covered, 'new row')})"
 
 
 def _rule_lines(audited: AuditedRule) -> Iterator[str]:
     then, now = audited.then, audited.now
-    yield f"  IF {Wording().rule(audited.rule)} THEN {class_text(audited.class_name)}"
+    yield f"  IF {PLAIN.rule(audited.rule)} THEN {class_text(audited.class_name)}"
     rows = [["", "Precision", "95% interval", "Coverage", "True outcome"]]
-    for when, precision, figures in (
-        ("then", stated_text(then), then),
-        ("now", found_text(now), now),
+    for when, precision, ends, counts in (
+        ("then", leading_text(then), then.interval, then.counts),
+        ("now", found_text(now), now.interval, now),
     ):
-        ends, rate = figures.interval, figures.outcome_rate
         interval = " to ".join(map(percent, ends or ()))
-        outcome = "" if rate is None else percent(rate)
-        rows.append([f"    {when}", precision, interval, percent(figures.coverage), outcome])
-    if then.outcome_rate is None and now.outcome_rate is None:
+        outcome = "" if counts.outcome_rate is None else percent(counts.outcome_rate)
+        rows.append([f"    {when}", precision, interval, percent(counts.coverage), outcome])
+    if then.counts.outcome_rate is None and now.outcome_rate is None:
         rows[0][-1] = ""
     yield from table(rows, "<<<>>")
 

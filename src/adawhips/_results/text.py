@@ -1,86 +1,122 @@
-"""An explanation as the paper's table, in plain text."""
+"""An explanation in plain text."""
 
 from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
-from .._syntax.printer import value_text
-from .wording import percent, row_value_text
-
-if TYPE_CHECKING:
-    from ..explanation import Explanation
-    from .parts import Figures
+from . import reason
+from .explanation_data import ExplanationData
+from .leading import Basis, Leading
+from .parts import Figures
+from .wording import (
+    PLAIN,
+    class_text,
+    interval_text,
+    kind_of,
+    outcome_text,
+    percent,
+    row_value_text,
+)
 
 _WIDTH = 88
 _WIDEST_CELL = 48  # a longer cell juts out, so that one long condition does not widen every line
 
 
-def class_text(name: str) -> str:
-    """A class name that cannot break the table or steer a terminal."""
-    return name if name.isprintable() and name.strip() else value_text(name)
+def explanation_text(explanation: ExplanationData) -> str:
+    """The decision, the rule, the rule's figures and the verdict, with a blank line between."""
+    has_evidence = reason.has_evidence(explanation)
+    blocks = [
+        _decision(explanation),
+        _conditions(explanation, has_evidence and explanation.n_covered > 0),
+        _precision(explanation) if has_evidence else (),
+        _closing(explanation, has_evidence),
+    ]
+    return "\n\n".join(filter(None, map("\n".join, blocks)))
 
 
-def paragraph(text: str) -> str:
-    return textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
+def paragraph(text: str, indent: int = 0) -> str:
+    """Wrapped text, with all lines but the first indented."""
+    hanging = " " * indent
+    return textwrap.fill(
+        text, _WIDTH, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> Iterator[str]:
+    """Lines of cells in columns. `align` has a < or a > for each column."""
     widths = [min(max(map(len, cells)), _WIDEST_CELL) for cells in zip(*rows, strict=True)]
     for row in rows:
         cells = zip(row, align, widths, strict=True)
         yield "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip()
 
 
-def _conditions(explanation: Explanation) -> Iterator[str]:
+def _labelled(label: str, text: str) -> str:
+    return paragraph(f"{label + ':':10}{text}", 10)
+
+
+def _decision(explanation: ExplanationData) -> Iterator[str]:
+    yield f"Decision: {class_text(explanation.class_name)}"
+    if chances := reason.probabilities_text(explanation):
+        threshold = reason.threshold_text(explanation)
+        yield paragraph(f"The model's probability for this case: {chances}. {threshold}")
+
+
+def _conditions(explanation: ExplanationData, with_others: bool) -> Iterator[str]:
     terms, values = explanation.rule.terms, explanation.row_values
-    rows = [["", "Condition", "This row", "Contrast", "If reversed"]]
-    spaces = zip(terms, explanation.contrasts, explanation.counterfactuals, strict=True)
-    for at, (term, contrast, space) in enumerate(spaces):
-        there = f"{space.n_covered:,} row{'s' * (space.n_covered != 1)}"
-        if space.n_covered and space.class_name is not None:
-            there += f", most often {class_text(space.class_name)}"
-        value = "" if values is None else row_value_text(term, values[at])
-        change = "none" if contrast is None else f"{contrast:+.1%}"
-        rows.append(["AND" if at else "IF", str(term), value, change, there])
-    if values is None:
-        return table([row[:2] + row[3:] for row in rows], "<<><")
-    return table(rows, "<<<><")
+    if not terms:
+        return
+    columns = [
+        ["", "IF", *["AND"] * (len(terms) - 1)],
+        ["Condition", *map(PLAIN.condition, terms)],
+    ]
+    if values is not None:
+        columns.append(["This case", *map(row_value_text, terms, values)])
+    if with_others:
+        others = (
+            f"{space.n_agreeing:,} of {space.n_covered:,} get this decision"
+            if space.n_covered
+            else "none"
+            for space in explanation.counterfactuals
+        )
+        columns.append(["Other cases that fail only this", *others])
+    yield from table([*zip(*columns, strict=True)], "<" * len(columns))
 
 
-def _measured(figures: Figures, note: str, interval: tuple[float, float] | None) -> Iterator[str]:
-    m = figures.n_covered
-    yield f"On {figures.rows} ({note}):"
-    rows = [["  Precision", "unknown", "no row is covered"]]
-    if m:
-        detail = f"the model agrees on {figures.n_agreeing:,} of {m:,}"
-        if interval:
-            detail += f" (95% interval {percent(interval[0])} to {percent(interval[1])})"
-        rows = [["  Precision", percent(figures.precision), detail]]
-    rows.append(["  Coverage", percent(figures.coverage), f"{m:,} of {figures.n_rows:,}"])
-    if (rate := figures.outcome_rate) is not None:
-        detail = f"the true outcome matches on {figures.n_observed:,} of {m:,}"
-        rows.append(["  Observed", percent(rate), detail])
+def _precision(explanation: ExplanationData) -> Iterator[str]:
+    decision = class_text(explanation.class_name)
+    yield f"Precision: how often the model decides {decision} if the rule is met (not a risk)"
+    estimate, holdout = explanation.expected_precision, explanation.holdout
+    rows = []
+    if holdout is not None and holdout.interval is not None:
+        rows.append(_counted("holdout cases", holdout, f"; {interval_text(holdout.interval)}"))
+    if estimate is not None and explanation.n_covered:
+        is_first = Leading.of(explanation).basis is Basis.ESTIMATE
+        row = ["  new cases", percent(estimate), "an estimate, from simulated cases"]
+        rows.insert(0 if is_first else len(rows), row)
+    if explanation.n_covered:
+        chosen = explanation.row_values is not None
+        note = "; they chose the rule, so they flatter it" * chosen
+        rows.append(_counted("reference cases", explanation.reference, note))
+    rows.append(["  without the rule", percent(explanation.prior), "of all reference cases"])
     yield from table(rows, "<><")
 
 
-def explanation_text(explanation: Explanation) -> str:
-    lines = [
-        f"Decision: {class_text(explanation.class_name)}",
-        f"Prior:    {percent(explanation.prior)} of the reference rows get this decision",
-    ]
-    if explanation.margin is not None:
-        lines.append(f"Margin:   {explanation.margin:.3g}")
-    if explanation.rule.terms:
-        lines += ["", *_conditions(explanation)]
-        lines.append(
-            "Contrast: the change in precision on reference rows if that condition is reversed."
-        )
-    if (holdout := explanation.holdout) is not None:
-        lines += ["", *_measured(holdout, "not used to choose the rule", holdout.interval)]
-    chosen = explanation.row_values is not None
-    note = "used to choose the rule, so they flatter it" if chosen else "labelled by the model"
-    lines += ["", *_measured(explanation.reference, note, None), ""]
-    status = f"Status: {explanation.status.replace('_', ' ')}. {explanation.reason}"
-    return "\n".join([*lines, textwrap.fill(status, _WIDTH)])
+def _counted(name: str, figures: Figures, note: str) -> list[str]:
+    counts = f"{figures.n_agreeing:,} of {figures.n_covered:,}{note}"
+    return [f"  {name}", percent(figures.precision), counts]
+
+
+def _closing(explanation: ExplanationData, has_evidence: bool) -> Iterator[str]:
+    if has_evidence:
+        leading = Leading.of(explanation)
+        counts, observed = leading.counts, leading.with_outcomes(explanation.reference)
+        covered = f"{counts.n_covered:,} of {counts.n_rows:,} {kind_of(counts)} cases"
+        yield _labelled("Coverage", f"{percent(counts.coverage)} meet the rule ({covered})")
+        if observed is not None:
+            rate, decision = percent(observed.outcome_rate or 0), class_text(explanation.class_name)
+            yield _labelled("Outcome", f"{rate} were truly {decision} ({outcome_text(observed)})")
+    status = explanation.status.replace("_", " ")
+    yield _labelled("Status", f"{status}. {reason.reason_text(explanation)}")
+    for note in reason.disclosures(explanation.provenance):
+        yield _labelled("Note", note)

@@ -188,11 +188,13 @@ class Audit(AuditData):
             "precision_high": high,
             "coverage": n_covered / self.n_rows,
             "outcome_rate": np.array([counts.outcome_rate for counts in now], dtype=float),
-            "then_basis": np.array([stated.basis for stated in then], dtype=object),
-            "then_n_covered": np.array([stated.n_covered for stated in then]),
+            "then_basis": np.array([stated.basis.value for stated in then], dtype=object),
+            "then_n_covered": np.array([stated.counts.n_covered for stated in then]),
             "then_precision": np.array([stated.precision for stated in then], dtype=float),
-            "then_coverage": np.array([stated.coverage for stated in then]),
-            "then_outcome_rate": np.array([stated.outcome_rate for stated in then], dtype=float),
+            "then_coverage": np.array([stated.counts.coverage for stated in then]),
+            "then_outcome_rate": np.array(
+                [stated.counts.outcome_rate for stated in then], dtype=float
+            ),
             "p_value": np.array([audited.p_value for audited in rules]),
         }
 

@@ -13,7 +13,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._data.source import Source, plain
-from .._results.audit_data import Stated
+from .._results.leading import Leading
+from .._results.parts import Figures, HoldoutFigures
 from .._runtime.checks import fault
 from .._storage import json_format
 from ..explanation import Explanation
@@ -26,6 +27,7 @@ _OPTIONAL = (
     *("outcome_rate", "expected_precision", "model_fingerprint", "threshold"),
     *("holdout_n_covered", "holdout_n_agreeing", "holdout_coverage", "holdout_outcome_rate"),
 )
+_MOST_ROWS = 2**31
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -33,7 +35,7 @@ class StoredRules:
     """What was stated of each distinct rule and prediction, where it first occurs."""
 
     def __init__(self, explanations: Any) -> None:
-        self.stated: dict[tuple[Rule, Any], Stated] = {}
+        self.stated: dict[tuple[Rule, Any], Leading] = {}
         self.class_names: dict[Any, str] = {}
         self.fingerprints: list[str] = []
         self._thresholds: set[float | None] = set()
@@ -51,12 +53,12 @@ class StoredRules:
             )
         return next(iter(self._thresholds))
 
-    def by_class(self, classes: Sequence[Any]) -> dict[tuple[Rule, int], Stated]:
+    def by_class(self, classes: Sequence[Any]) -> dict[tuple[Rule, int], Leading]:
         """`stated`, with each prediction as its position among a model's classes."""
         # A file may have turned a label into text, or text into a number or a boolean.
         position: dict[Any, int] = {_as_text(label): at for at, label in enumerate(classes)}
         position |= {plain(label): at for at, label in enumerate(classes)}
-        found: dict[tuple[Rule, int], Stated] = {}
+        found: dict[tuple[Rule, int], Leading] = {}
         for (rule, prediction), stated in self.stated.items():
             at = position.get(prediction, position.get(_as_text(prediction)))
             if at is None:
@@ -72,7 +74,7 @@ class StoredRules:
             self._add_explanation(given)
         elif isinstance(given, Explanations):
             self.class_names |= zip(map(plain, given.classes), given.class_names, strict=True)
-            for row in _first_rows(given._catalogue.rule_of_row, given.class_index):
+            for row in _first_rows(given._catalogue.rule_of_row):
                 self._add_explanation(given[row])
         elif isinstance(given, str | bytes):
             self._add_text(given if isinstance(given, str) else given.decode(errors="replace"))
@@ -120,45 +122,35 @@ class StoredRules:
             self._add_row({name: values[codes[row]] for name, (codes, values) in columns.items()})
 
     def _add_explanation(self, one: Explanation) -> None:
-        row = {
-            "expected_precision": getattr(one, "expected_precision", None),
-            "model_fingerprint": one.provenance.model_fingerprint,
-            "threshold": one.provenance.options.get("threshold"),
-        }
-        for prefix, counts in (("", one.reference), ("holdout_", one.holdout)):
-            for name in ("n_covered", "n_agreeing", "coverage", "outcome_rate"):
-                row[prefix + name] = getattr(counts, name, None)
         self.class_names[plain(one.prediction)] = one.class_name
-        self._keep(one.rule, one.prediction, row)
+        self._note_model(one.provenance.model_fingerprint, one.provenance.options.get("threshold"))
+        self.stated.setdefault((one.rule, plain(one.prediction)), Leading.of(one))
 
     def _add_row(self, row: Mapping[str, Any]) -> None:
         if absent := [name for name in _REQUIRED if plain(row.get(name)) is None]:
             raise ValueError(f"A stored explanation has no {absent[0]!r}; expected {_EXPECTED}.")
-        self._keep(self._parse(str(row["rule"])), row["prediction"], row)
+        self._note_model(plain(row.get("model_fingerprint")), _number(row, "threshold", 1))
+        if (key := (self._parse(str(row["rule"])), plain(row["prediction"]))) not in self.stated:
+            self.stated[key] = Leading.among(
+                Figures(*_counts(row, "")),
+                HoldoutFigures(*_counts(row, "holdout_")),
+                _number(row, "expected_precision", 1),
+            )
 
-    def _keep(self, rule: Rule, prediction: Any, row: Mapping[str, Any]) -> None:
-        self._thresholds.add(_number(row, "threshold", 1))
-        fingerprint = plain(row.get("model_fingerprint"))
-        if fingerprint and fingerprint not in self.fingerprints:
+    def _note_model(self, fingerprint: Any, threshold: float | None) -> None:
+        self._thresholds.add(threshold)
+        if fingerprint and str(fingerprint) not in self.fingerprints:
             self.fingerprints.append(str(fingerprint))
-        if (key := (rule, plain(prediction))) not in self.stated:
-            self.stated[key] = _stated(row)
 
 
-def _stated(row: Mapping[str, Any]) -> Stated:
-    """The figure that an explanation led with, from its row of `to_frame`."""
-    estimate = _number(row, "expected_precision", 1)
-    n_held_out = _number(row, "holdout_n_covered", 2**53) or 0
-    basis = "holdout" if n_held_out >= 20 else "reference" if estimate is None else "estimate"
-    prefix = "holdout_" if basis == "holdout" else ""
-    n_covered = int(_number(row, f"{prefix}n_covered", 2**53) or 0)
+def _counts(row: Mapping[str, Any], prefix: str) -> tuple[int, int, int, int, int | None]:
+    """The fields of `Figures`, from a row of `to_frame`. That does not say how many classes."""
+    n_covered = int(_number(row, f"{prefix}n_covered", _MOST_ROWS) or 0)
     n_agreeing = int(_number(row, f"{prefix}n_agreeing", n_covered) or 0)
-    precision = (
-        None if not n_covered else estimate if basis == "estimate" else n_agreeing / n_covered
-    )
-    coverage = _number(row, f"{prefix}coverage", 1) or 0.0
-    outcome_rate = _number(row, f"{prefix}outcome_rate", 1)
-    return Stated(basis, precision, n_covered, n_agreeing, coverage, outcome_rate)
+    coverage = _number(row, f"{prefix}coverage", 1) or 0
+    n_rows = round(n_covered / max(coverage, 1 / _MOST_ROWS))
+    rate = _number(row, f"{prefix}outcome_rate", 1)
+    return n_rows, n_covered, n_agreeing, 0, None if rate is None else round(rate * n_covered)
 
 
 def _number(row: Mapping[str, Any], name: str, most: float) -> float | None:

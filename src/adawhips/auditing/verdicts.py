@@ -8,21 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from .._results.audit_data import Stated, Verdict
+from .._results.audit_data import Verdict
+from .._results.leading import Basis, Leading
 
 FALSE_ALARMS = 0.05
 # How far each kind of figure tends to overstate precision, however many rows stand behind it.
-OVERSTATEMENT = {"holdout": 0.0, "estimate": 0.02, "reference": 0.05}
+OVERSTATEMENT = {Basis.HOLDOUT: 0.0, Basis.ESTIMATE: 0.02, Basis.REFERENCE: 0.05}
 # A rule that has not slipped is said to hold only on this many rows, and after no larger a fall.
 MIN_ROWS = 10
 MAX_FALL = 0.1
 
 
 def judge(
-    stated: Sequence[Stated], n_covered: NDArray[np.int64], n_agreeing: NDArray[np.int64]
+    stated: Sequence[Leading], n_covered: NDArray[np.int64], n_agreeing: NDArray[np.int64]
 ) -> tuple[NDArray[np.float64], list[Verdict]]:
     """Each rule's p-value and verdict, from what was stated and its counts on the new rows."""
-    n_then = np.array([then.n_covered for then in stated], dtype=np.int64)
+    n_then = np.array([then.counts.n_covered for then in stated], dtype=np.int64)
     fair = np.array([max((t.precision or 0) - OVERSTATEMENT[t.basis], 0) for t in stated])
     # Simulated rows are made of real ones, so an estimate counts as the real rows that it covers.
     agreeing_then = np.rint(fair * n_then).astype(np.int64)

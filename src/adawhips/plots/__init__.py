@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from itertools import cycle, product
+from itertools import compress, cycle, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._data.source import Source, plain
-from .._results.wording import Wording, cases, percent, points
+from .._results import reason
+from .._results.batch_data import BatchData
+from .._results.explanation_data import ExplanationData
+from .._results.leading import Basis, Leading
+from .._results.wording import Wording, cases, leading_text, percent, points
 from .._runtime.extras import require
+from ..summary import distinct_rules
 from ._axis import FeatureAxis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from ..explanation import Explanation
-    from ..explanations import Explanations
 
 MAX_POINTS = 5000
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
@@ -28,14 +30,14 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$" in a nam
 
 
 def plot_contrasts(
-    explanation: Explanation,
+    explanation: ExplanationData,
     ax: Axes | None = None,
     *,
     display_names: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
 ) -> Axes:
     """A bar for each term: how precision changes when that term alone is reversed (Eq. 9)."""
-    terms, contrasts = explanation.rule.terms, explanation.contrasts
+    terms, contrasts = explanation.rule.terms, _contrasts(explanation)
     wording = Wording(display_names, units)
     labels = [_wrap(wording.condition(term), 34) for term in terms]
     lines = max((label.count("\n") for label in labels), default=0)
@@ -48,7 +50,7 @@ def plot_contrasts(
     ax.grid(axis="x", alpha=0.25)
     ax.set_axisbelow(True)
     for y, (contrast, space) in enumerate(zip(contrasts, explanation.counterfactuals, strict=True)):
-        note = "unknown: no such case"
+        note = "unknown"
         if contrast is not None:
             note = f"{points(contrast)}\n{space.n_agreeing:,} of {space.n_covered:,} agree"
         ax.annotate(
@@ -60,13 +62,13 @@ def plot_contrasts(
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.set(xlim=(-100, 1.1 * max([0, *sizes])), ylim=(max(len(terms), 1) - 0.5, -0.5))
-    ax.set_xlabel("Change in agreement if only this condition is reversed (points)")
-    _title(ax, explanation)
+    ax.set_xlabel("Change in precision among other cases\nthat fail only this condition (points)")
+    _title(ax, explanation, wording)
     return ax
 
 
 def plot_rule(
-    explanation: Explanation,
+    explanation: ExplanationData,
     X: Any,
     predictions: Any = None,
     features: Sequence[str | int] | None = None,
@@ -135,16 +137,26 @@ def plot_rule(
         ax.tick_params(axis="x", labelrotation=90)
     sampled = f"{len(rows):,} of {source.n_rows:,} cases drawn" if source.n_rows > len(rows) else ""
     _legend(ax, key, title=sampled)
-    _title(ax, explanation)
+    _title(ax, explanation, wording)
     return ax
 
 
-def plot_batch(batch: Explanations, ax: Axes | None = None) -> Axes:
-    """Coverage against precision on the reference rows. A larger mark stands for more rows."""
+def plot_batch(batch: BatchData[Any], ax: Axes | None = None) -> Axes:
+    """Each rule's coverage against its leading precision. A larger mark stands for more rows."""
     ax = _axes(ax, 8, 5.6)
-    weak = np.asarray(batch.status) != "reached"
-    figures = np.column_stack([batch.class_index, weak, batch.coverage, batch.precision])
-    marks, counts = np.unique(figures, axis=0, return_counts=True)
+    first, of_row = distinct_rules(batch)
+    examples = list(batch[first])
+    drawn = np.array([reason.has_evidence(one) for one in examples], dtype=bool)
+    leads = [Leading.of(one) for one in compress(examples, drawn)]
+    marks = np.column_stack(
+        [
+            batch.class_index[first][drawn],
+            batch.status[first][drawn] != "reached",
+            np.array([leading.counts.coverage for leading in leads]),
+            np.array([leading.precision for leading in leads]),
+        ]
+    )
+    counts = np.bincount(of_row, minlength=len(first))[drawn]
     areas = 14 + 260 * counts / counts.max(initial=10)
     key = []
     for label, colour, marker in zip(np.unique(batch.class_index), cycle(COLOURS), cycle("o^sDv")):
@@ -160,9 +172,14 @@ def plot_batch(batch: Explanations, ax: Axes | None = None) -> Axes:
     ax.set_ylim(min(ax.get_ylim()[0], 0.9) if key else 0, max(ax.get_ylim()[1], 1.005))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%" * bool(share < 1.0001))
-    ax.set_xlabel("Coverage: reference cases that meet the rule")
-    ax.set_ylabel("Precision: of those, the model decides the same")
-    ax.set_title(f"The rules of {cases(len(batch))}", loc="left", pad=12)
+    ax.set_xlabel("Coverage: cases that meet the rule")
+    bases = " or ".join(basis for basis in Basis if any(one.basis is basis for one in leads))
+    ax.set_ylabel(f"Precision: of those, the model decides the same\n({bases or 'no figures'})")
+    lines = [f"The rules of {cases(len(batch))}"]
+    if n_left := len(batch) - counts.sum():
+        lines[0] += f" ({n_left:,} with no rule or no figures are not drawn)"
+    lines += [_wrap(note, 80) for note in reason.disclosures(batch.provenance)]
+    ax.set_title("\n".join(lines), loc="left", pad=12, size=11, **LITERAL)
     ax.grid(alpha=0.25)
     if key:
         for handle in _legend(ax, key).legend_handles:
@@ -170,7 +187,7 @@ def plot_batch(batch: Explanations, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _agreement(explanation: Explanation, predictions: Any, n_rows: int) -> Any:
+def _agreement(explanation: ExplanationData, predictions: Any, n_rows: int) -> Any:
     if predictions is None:
         return None
     labels = np.asarray(predictions)
@@ -183,7 +200,7 @@ def _agreement(explanation: Explanation, predictions: Any, n_rows: int) -> Any:
 
 
 def _draw_spaces(
-    ax: Axes, explanation: Explanation, wording: Wording, x: FeatureAxis, y: FeatureAxis
+    ax: Axes, explanation: ExplanationData, wording: Wording, x: FeatureAxis, y: FeatureAxis
 ) -> list[Any]:
     """Shade where no term fails (the rule) and where just one does. Returns the legend's keys."""
     rectangle = require("matplotlib.patches", "plot").Rectangle
@@ -205,8 +222,8 @@ def _draw_spaces(
         key.append(box)
         box.set_label("The rule")
         for i in fails:
-            contrast, term = explanation.contrasts[i], explanation.rule.terms[i]
-            change = "no reference case" if contrast is None else points(contrast)
+            contrast, term = _contrasts(explanation)[i], explanation.rule.terms[i]
+            change = "unknown" if contrast is None else points(contrast)
             box.set_label(
                 _wrap(f"{i + 1}: fails only {wording.condition(term)}", 48) + f"\n({change})"
             )
@@ -226,16 +243,24 @@ def _axes(ax: Axes | None, width: float, height: float) -> Axes:
     return ax
 
 
-def _title(ax: Axes, explanation: Explanation) -> None:
-    """The reference figures, as the contrasts start from those, after any holdout figures."""
-    weak = " (weak rule)" * (explanation.status != "reached")
-    lines = [_wrap(f"Model decision: {explanation.class_name}", 55) + weak]
-    for name, rows in (("unseen", explanation.holdout), ("reference", explanation.reference)):
-        if rows is not None and rows.n_covered:
-            counts = f"{rows.n_agreeing:,} of {rows.n_covered:,} similar {name} cases"
-            lines.append(f"Same for {counts} ({percent(rows.precision)})")
-        elif rows is not None:
-            lines.append(f"No {name} case meets the rule")
+def _contrasts(explanation: ExplanationData) -> Sequence[float | None]:
+    known = reason.has_evidence(explanation)
+    return explanation.contrasts if known else [None] * len(explanation.rule.terms)
+
+
+def _title(ax: Axes, explanation: ExplanationData, wording: Wording) -> None:
+    """The leading figure, and then the reference figure, from which the contrasts start."""
+    verdict = f" ({reason.verdict_text(explanation).lower()})" * (explanation.status != "reached")
+    lines = [_wrap(f"Model decision: {explanation.class_name}", 55) + verdict]
+    leading, reference = Leading.of(explanation), explanation.reference
+    if not reason.has_evidence(explanation):
+        lines.append(_wrap(reason.why_text(explanation, wording), 60))
+    else:
+        lines.append(f"Precision {leading_text(leading)}")
+        if leading.basis is not Basis.REFERENCE and reference.n_covered:
+            counts = f"{reference.n_agreeing:,} of {reference.n_covered:,}"
+            lines.append(f"On reference cases {percent(reference.precision)} ({counts})")
+    lines += [_wrap(note, 60) for note in reason.disclosures(explanation.provenance, wording)]
     ax.set_title("\n".join(lines), loc="left", size=11, **LITERAL)
 
 

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from itertools import groupby, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._data.source import Source
+from .._results.explanation_data import ExplanationData
 from .._runtime.extras import require
 from .._syntax.printer import value_text
 from ..term import column_positions
-
-if TYPE_CHECKING:
-    from ..explanation import Explanation
 
 FEW_NUMBERS = 8  # up to here numbers are drawn as categories, or most would lie on a border
 MAX_LEVELS = 12  # rarer categories are drawn together
@@ -35,7 +33,7 @@ class FeatureAxis:
     def __init__(
         self,
         feature: str | int | None,
-        explanation: Explanation,
+        explanation: ExplanationData,
         source: Source,
         passes: NDArray[np.bool_],
         rng: np.random.Generator,

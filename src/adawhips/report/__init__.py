@@ -4,43 +4,89 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import math
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._results import audit_text
+from .._results import audit_text, reason
+from .._results.answer import CAVEAT, Answer
 from .._results.audit_data import AuditData, Verdict
-from .._results.wording import Wording, cases, interval_text, percent, points
+from .._results.batch_data import BatchData
+from .._results.explanation_data import ExplanationData
+from .._results.leading import Leading
+from .._results.wording import (
+    Wording,
+    cases,
+    interval_text,
+    leading_text,
+    outcome_text,
+    percent,
+    share,
+    source_text,
+)
 from .._runtime.extras import require
-from ..summary import Summary, subgroup_name, summarize
-
-if TYPE_CHECKING:
-    from ..explanation import Explanation
-    from ..explanations import Explanations
+from ..summary import Summary, distinct_rules, subgroup_name, summarize
 
 __all__ = ["audit_html", "card_html", "cohort_html"]
 
 
 def card_html(
-    explanation: Explanation,
+    explanation: ExplanationData,
     *,
     display_names: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
     title: str | None = None,
     fragment: bool = False,
+    what_if: Answer | None = None,
 ) -> str:
     """One printable page for one explanation. It holds no other row.
 
     `display_names` and `units` go by column name. A `fragment` can stand inside another page.
+    `what_if` is an answer for the same row, from `AdaWHIPS.what_if_instance`.
     """
+    if what_if is not None:
+        _check_answer(what_if, explanation)
     template = _templates().get_template("card.html" if fragment else "card_page.html")
-    return template.render(e=explanation, wording=Wording(display_names, units), title=title)
+    return template.render(
+        e=explanation,
+        leading=Leading.of(explanation),
+        wording=Wording(display_names, units),
+        title=title,
+        what_if=what_if,
+        caveat=CAVEAT,
+    )
+
+
+def _check_answer(answer: Answer, explanation: ExplanationData) -> None:
+    """One person's answer must not end up on another's card."""
+    if not isinstance(answer, Answer):
+        raise TypeError(
+            f"what_if is a {type(answer).__name__}; expected one answer, such as "
+            "explainer.what_if_instance(row)."
+        )
+    own = zip(explanation.rule.terms, explanation.row_values or (), strict=False)
+    differs = any(
+        term.feature in answer.changes and not _same(answer.changes[term.feature].old, row.value)
+        for term, row in own
+    )
+    if differs or answer.prediction != explanation.prediction:
+        raise ValueError(
+            "what_if starts from another decision or other values than this explanation does. "
+            "Pass the answer for the same row, from the same explainer."
+        )
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Equal, but for the digits that a float32 gains when it is widened."""
+    are_floats = isinstance(one, float) and isinstance(other, float)
+    return math.isclose(one, other, rel_tol=1e-6) if are_floats else bool(one == other)
 
 
 def cohort_html(
-    batch: Explanations,
+    batch: BatchData[Any],
     *,
     by: Any = None,
     display_names: Mapping[str, str] | None = None,
@@ -89,31 +135,27 @@ def audit_html(
     )
 
 
-def _page_data(batch: Explanations, summary: Summary, wording: Wording) -> dict[str, Any]:
+def _page_data(batch: BatchData[Any], summary: Summary, wording: Wording) -> dict[str, Any]:
     """What cohort.js draws from, with each distinct term and rule written once."""
-    catalogue = batch._catalogue
-    # One rule can explain two classes, with other figures for each.
-    pairs = catalogue.rule_of_row.astype(np.int64) * len(batch.classes) + batch.class_index
-    _, first, of_row = np.unique(pairs, return_index=True, return_inverse=True)
-    offsets, term_ids = catalogue.offsets.tolist(), catalogue.term_ids.tolist()
-    columns = batch.to_columns()
-    figures = [
-        [columns[f"{rows}{count}"][first].tolist() for count in ("n_agreeing", "n_covered")]
-        for rows in ("holdout_", "")
-        if f"{rows}n_covered" in columns
-    ]
+    terms = batch._catalogue.terms
+    term_id = {term: at for at, term in enumerate(terms)}
+    first, of_row = distinct_rules(batch)
+    examples = list(batch[first])
     subgroup = np.zeros(len(batch), dtype=np.intp)
     for number, group in enumerate(summary.subgroups):
         subgroup[group.rows] = number
     return {
-        "terms": [wording.condition(term) for term in catalogue.terms],
+        "terms": [wording.condition(term) for term in terms],
         "classes": [str(name) for name in batch.class_names],
         "subgroups": [subgroup_name(group.subgroup) for group in summary.subgroups],
         "rules": {
-            "terms": [term_ids[offsets[i] : offsets[i + 1]] for i in catalogue.rule_of_row[first]],
+            "terms": [[term_id[term] for term in one.rule.terms] for one in examples],
             "decision": batch.class_index[first].tolist(),
-            "weak": (columns["status"][first] != "reached").astype(int).tolist(),
-            "figures": figures,
+            "weak": [
+                "" if one.status == "reached" else reason.verdict_text(one).lower()
+                for one in examples
+            ],
+            "figures": [*map(_figures, examples)],
         },
         "rows": {
             "label": [str(label) for label in batch.index.tolist()],
@@ -122,6 +164,13 @@ def _page_data(batch: Explanations, summary: Summary, wording: Wording) -> dict[
             "left_over": [row for part in summary.classes for row in part.left_over.tolist()],
         },
     }
+
+
+def _figures(one: ExplanationData) -> list[str]:
+    """A row's cells for its first figure and its reference counts."""
+    if not reason.has_evidence(one):
+        return ["", ""]
+    return [leading_text(Leading.of(one)), f"{one.n_agreeing:,} of {one.n_covered:,}"]
 
 
 @cache
@@ -133,8 +182,15 @@ def _templates() -> Any:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
+    templates.globals.update(reason=reason, share=share)
     templates.filters.update(
-        n="{:,}".format, percent=percent, points=points, cases=cases, subgroup_name=subgroup_name
+        n="{:,}".format,
+        percent=percent,
+        interval=interval_text,
+        leading=leading_text,
+        source=source_text,
+        outcome=outcome_text,
+        cases=cases,
+        subgroup_name=subgroup_name,
     )
-    templates.filters["interval"] = interval_text
     return templates

@@ -5,7 +5,7 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const { rows, rules } = data;
 const number = (n) => n.toLocaleString("en");
-const fold = (text) => text.toLowerCase().replaceAll("≤", "<=").replaceAll("≥", ">=");
+const fold = (text) => text.toLowerCase().replaceAll("≤", "<=").replaceAll("≥", ">=").replaceAll("≠", "!=");
 const folded = { terms: data.terms.map(fold), classes: data.classes.map(fold), labels: rows.label.map(fold) };
 let found = [];
 let start = 0;
@@ -18,7 +18,7 @@ function draw() {
   const body = document.createElement("tbody");
   for (const row of found.slice(start, start + PAGE)) {
     const rule = rows.rule[row];
-    const line = add(body, "tr", rules.weak[rule] ? "weak" : "");
+    const line = add(body, "tr", rules.weak[rule] && rules.weak[rule] !== "usual decision" ? "weak" : "");
     add(line, "td", "", rows.label[row]);
     if (rows.subgroup) add(line, "td", "", data.subgroups[rows.subgroup[row]]);
     add(line, "td", "", data.classes[rules.decision[rule]]);
@@ -27,10 +27,8 @@ function draw() {
       if (i) add(cell, "span", "and", " and ");
       add(cell, "bdi", "", data.terms[term]);
     });
-    if (rules.weak[rule]) cell.append(" ", add(cell, "span", "badge", "weak"));
-    for (const [agreeing, covered] of rules.figures) {
-      add(line, "td", "number", covered[rule] ? `${number(agreeing[rule])} of ${number(covered[rule])}` : "no cases");
-    }
+    if (rules.weak[rule]) cell.append(" ", add(cell, "span", "badge", rules.weak[rule]));
+    for (const figure of rules.figures[rule]) add(line, "td", "number wraps", figure);
   }
   byId("rows").tBodies[0].replaceWith(body);
   const end = Math.min(start + PAGE, found.length);
