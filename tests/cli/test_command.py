@@ -13,12 +13,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from command_case import Command, boosted, clinic, pipeline, read_output, rules_of
+from imblearn.ensemble import BalancedRandomForestClassifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
@@ -28,7 +30,8 @@ from adawhips.cli import main
 pytest.importorskip("pyarrow")
 skops = pytest.importorskip("skops.io")
 
-from adawhips.cli.io import files, writers  # noqa: E402
+from adawhips.cli import _explain  # noqa: E402
+from adawhips.cli.io import files  # noqa: E402
 
 X, Y = clinic()
 NUMERIC = X[["age", "grade"]].astype(float)
@@ -78,7 +81,7 @@ def test_each_format_holds_the_library_s_table(command, saved, small_chunks, nam
     assert command.run("--outcome=truth", output=name, holdout="holdout.csv") == 0, command.said
     explainer = AdaWHIPS(saved[1]).fit(X, Y, X_holdout=holdout, y_holdout=y_holdout)
     expected, found = explainer.explain(X).to_columns(), read(Path(name))
-    assert list(found) == ["row", *expected]
+    assert list(found) == ["row", *expected, "model_fingerprint"]
     assert "outcome_rate" in found
     for column, values in expected.items():
         np.testing.assert_array_equal(found[column].to_numpy(), values)
@@ -90,7 +93,7 @@ def test_html_has_every_row_by_its_id(command, small_chunks, monkeypatch):
     page = Path("out.html").read_text(encoding="utf-8")
     assert all(f"{i:04}" in page for i in X.index)
     assert "<b>0" not in page
-    monkeypatch.setattr(writers, "HTML_ROWS", 100)
+    monkeypatch.setattr(_explain, "HTML_ROWS", 100)
     assert "more than 100 rows" in command.error(output="long.html")
 
 
@@ -170,22 +173,22 @@ def test_an_input_is_never_overwritten(command, link):
 
 
 @pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interrupted_run_leaves_the_old_file(command, small_chunks, monkeypatch, stop, output):
-    tables = writers._tables
+    tables, number = _explain._tables, getattr(signal, stop, signal.SIGTERM)
 
-    def interrupted(parts):
-        yield next(tables(parts))
-        signal.raise_signal(stop)
+    def interrupted(*arguments):
+        yield next(tables(*arguments))
+        signal.raise_signal(number)
 
-    monkeypatch.setattr(writers, "_tables", interrupted)
+    monkeypatch.setattr(_explain, "_tables", interrupted)
     Path(output).write_text("old")
     # A job that a script puts in the background starts with Ctrl-C ignored.
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    inherited = signal.signal(number, signal.default_int_handler if stop == "SIGINT" else print)
     try:
         assert command.run(output=output) == 130
     finally:
-        signal.signal(signal.SIGINT, inherited)
+        signal.signal(number, inherited)
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [(output, "old")]
 
 
@@ -235,6 +238,13 @@ def test_what_a_trusted_module_only_imports_is_not_trusted():
         (make_pipeline(StandardScaler(), SelectKBest(k=1), boosted()), NUMERIC),
         (GridSearchCV(pipeline(), {}, cv=KFold(2), scoring="accuracy"), X),
         (CalibratedClassifierCV(pipeline(), cv=2), X),
+        (HalvingGridSearchCV(boosted(), {"n_estimators": range(3, 5)}, cv=2), NUMERIC),
+        (
+            BalancedRandomForestClassifier(
+                3, sampling_strategy="all", replacement=True, bootstrap=False
+            ),
+            NUMERIC,
+        ),
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -276,6 +286,22 @@ def test_a_file_that_holds_no_model(command, content):
 
 
 @pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (
+            b"binf" + bytes(136) + b"\x0f\0\0\0\0\0\0\0binary:logistic\6\0\0\0\0\0\0\0gbtree",
+            "old binary",
+        ),
+        (b'{"name": "tree", "tree_info": [{"tree_structure": {}}]}', "a LightGBM dump"),
+        (b'[\n  { "nodeid": 0, "leaf": 0.1 }\n]', "an XGBoost dump"),
+    ],
+)
+def test_a_form_that_cannot_be_loaded_is_named(command, content, cause):
+    Path("model").write_bytes(content)
+    assert cause in command.error(model="model")
+
+
+@pytest.mark.parametrize(
     ("model", "cause"), [({"a": 1}, "is a dict"), (boosted(), "fit"), (pipeline(), "not fitted")]
 )
 def test_an_object_that_cannot_be_explained(command, model, cause):
@@ -309,9 +335,10 @@ def test_a_model_without_names_needs_its_columns_stated(command):
     assert "no header" in command.error("--features=header", reference="two.csv")
 
 
-def test_columns_that_the_pipeline_drops_may_be_absent(command, saved):
-    skops.dump(pipeline().fit(X.assign(name="someone"), Y), "wide.skops")
-    assert command.rules(model="wide.skops") == rules_of(saved[1], X)
+def test_columns_that_the_pipeline_drops_may_be_absent(command):
+    rows = X.assign(name="someone")
+    skops.dump(model := pipeline().fit(rows, Y), "wide.skops")
+    assert command.rules(model="wide.skops") == rules_of(model, rows)
 
 
 def test_a_terminal_gets_a_progress_bar(command, monkeypatch):

@@ -14,7 +14,8 @@ from command_case import Command, clinic, pipeline, rules_of
 pa = pytest.importorskip("pyarrow")
 
 from adawhips.cli.io import files  # noqa: E402
-from adawhips.cli.io.cells import BadCell, Numbers  # noqa: E402
+from adawhips.cli.io.cells import BadCell, Notation  # noqa: E402
+from adawhips.cli.io.csv_files import CsvFile  # noqa: E402
 
 X, Y = clinic()
 CLEAN = X.to_csv(index=False, lineterminator="\n")
@@ -63,6 +64,7 @@ SAME = {
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "accents apart": unicodedata.normalize("NFD", CLEAN),
     "spelled gaps": X.to_csv(index=False, na_rep="#N/A"),
+    "question marks": X.to_csv(index=False, na_rep=" ? "),
     "whole numbers with points": X.astype({"grade": float, "age": float}).to_csv(index=False),
     "spreadsheet truth": CLEAN.replace("True", "TRUE").replace("False", "FALSE"),
     "no final line end": CLEAN.rstrip(),
@@ -111,13 +113,38 @@ def test_chunks_change_neither_rules_nor_line_numbers(command, saved, monkeypatc
     assert f"line {text.count(chr(10)) + 1}, column 'age'" in message
 
 
+def test_a_row_of_empty_cells_keeps_its_number(command):
+    first, second = BODY.split("\n")[:2]
+    found = command.output(data=written(f"{HEADER}\n{first}\n,,,,,\n\n{second}\n,,,,,\n"))
+    assert found.row.tolist() == ["1", "3"]
+
+
+@pytest.mark.parametrize(
+    ("name", "figures", "is_totals"),
+    [
+        ("Total", X.sum, True),
+        ("Gesamt", X.sum, True),
+        ("Average", X.mean, True),
+        ("Total knee", lambda numeric_only: X.iloc[0], False),
+    ],
+)
+def test_a_closing_row_of_totals_is_refused(command, monkeypatch, name, figures, is_totals):
+    monkeypatch.setattr(files, "CHUNK_CHARACTERS", 3000)
+    age, dose = figures(numeric_only=True)[["age", "daily dose"]]
+    text = (
+        X.assign(name="someone").to_csv(index=False) + f"{age:.1f},{dose:.2f},EU,01,1,True,{name}"
+    )
+    assert command.run(data=written(text)) == is_totals
+    assert ("line 242, looks like a row of totals" in command.said) == is_totals
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         ("", "is empty"),
         (HEADER, "no rows"),
         (HEADER + "\n,,,,,\n", "no rows"),
-        (BODY, "lacks the columns 'age'"),
+        (BODY, "no header"),
         (X.drop(columns="ward").to_csv(), "lacks the columns 'ward'"),
         (CLEAN.replace("\n", ",age\n", 1), "more than one column named 'age'"),
         (f"{HEADER}\nyears,mg,,,,\n{BODY}", "line 2, column 'age', holds 'years'"),
@@ -187,7 +214,7 @@ def test_any_text_survives_any_chunk_boundary(tmp_path, monkeypatch, size, endin
         csv.writer(file, lineterminator=ending).writerows([["a", "b", "c"], *rows])
     for row in [["header"], *rows]:
         starts.append((starts or [1])[-1] + 1 + "".join(row).count("\n"))
-    chunks = list(files.CsvFile(path, "utf-8", lambda row: "a" in row).chunks([0, 1, 2]))
+    chunks = list(CsvFile(path, "utf-8", lambda row: "a" in row).chunks([0, 1, 2]))
     columns = [
         [cell for chunk in chunks for cell in chunk.columns[j].to_pylist()] for j in range(3)
     ]
@@ -196,9 +223,9 @@ def test_any_text_survives_any_chunk_boundary(tmp_path, monkeypatch, size, endin
 
 
 def read_numbers(cells, separator, stated=None):
-    numbers, column = Numbers(stated, separator), pa.array(cells)
-    numbers.learn([column])
-    return numbers.read(column)
+    notation, column = Notation(stated, separator), pa.array(cells)
+    notation.learn_mark(column)
+    return notation.numbers(column)
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ class Command:
         files = self.files | {"output": "out.csv"} | files
         files.setdefault("data", files["reference"])
         model = files.pop("model")
-        named = [f"--{name}={path}" for name, path in files.items()]
+        named = [f"--{name}={path}" for name, path in files.items() if path is not None]
         self.capfd.readouterr()
         try:
             status = main(["explain", str(model), *named, *self.options, *options])

@@ -19,7 +19,7 @@ from .._runtime import checks
 from .._runtime.chunks import n_threads
 from .._runtime.extras import require
 from ..report import audit_html
-from ..term import column_positions
+from ..term import Term, column_positions
 from .counting import Tally
 from .stored import StoredRules
 from .verdicts import judge
@@ -72,10 +72,14 @@ class Auditor:
         self._tally: Tally | None = None
 
     @property
+    def terms(self) -> list[Term]:
+        """The distinct terms of the stored rules."""
+        return list(dict.fromkeys(term for rule, _ in self._stored.stated for term in rule.terms))
+
+    @property
     def features(self) -> list[str]:
         """The columns that the stored rules speak of."""
-        terms = (term for rule, _ in self._stored.stated for term in rule.terms)
-        return list(dict.fromkeys(term.feature for term in terms))
+        return list(dict.fromkeys(term.feature for term in self.terms))
 
     def add(self, X: Any, y: Any = None) -> Auditor:
         """Count the rules on some more rows. Give `y` with every chunk, or with none."""

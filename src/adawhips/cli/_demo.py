@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from ..explainer import AdaWHIPS
 
 
-def demo() -> None:
+def demo() -> int:
     data = load_breast_cancer()
     labels = data.target_names[data.target]
     X, X_rest, y, _ = train_test_split(data.data, labels, test_size=0.4, random_state=0)
@@ -30,3 +30,4 @@ def demo() -> None:
         f"and covers {scores.coverage.mean():.0%} of the others,\nwith a mean precision of "
         f"{scores.precision.mean():.0%}. For your own model, see: adawhips explain --help"
     )
+    return 0

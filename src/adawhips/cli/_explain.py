@@ -2,44 +2,72 @@
 
 from __future__ import annotations
 
-import re
-import sys
 from argparse import Namespace
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .._runtime.extras import require
 from ..explainer import AdaWHIPS
-from ._arguments import explainer_options
-from .io.files import File, name_key
+from ..explanations import Explanations
+from ._arguments import explainer_options, flag, what_if_options
+from .io.files import File
 from .io.model_files import load_model
-from .io.rows import FileRows, Reader
-from .io.writers import Part, replacing, writer_for
+from .io.rows import FileRows, Reader, naming_files, with_progress
+from .io.writers import TABLE_WRITERS, output_kind, replacing, result_table, to_json
+
+HTML_ROWS = 100_000  # a page is built in memory, and a browser has to hold it
+
+Explained = tuple[FileRows, Explanations]
 
 
-def explain(options: Namespace) -> None:
-    write = writer_for(options.output)
+def explain(options: Namespace) -> int:
+    kind = output_kind(options.output, ".html")
+    if not options.what_if and (given := what_if_options(options)):
+        raise ValueError(f"{flag(next(iter(given)))} limits a what-if answer. Add --what-if.")
+    if options.what_if and kind == ".html":
+        raise ValueError("The HTML page has no what-if answers. Write .csv, .parquet or .jsonl.")
     inputs = [options.model, options.reference, options.data, options.holdout]
     with replacing(options.output, filter(None, inputs)) as output:
         model = load_model(options.model, options.trust)
-        reader = Reader(model, options)
+        _check_options(model, options)
+        reader = Reader(model, options.reference or options.data, options)
         data = reader.open(options.data, options.id)  # before the fit, so that a slip shows at once
-        with closing(_parts(_fitted(model, reader, options), reader, data, options.id)) as parts:
-            write(parts, output)
+        explainer = _explainer(model, reader, options)
+        with closing(_explained(explainer, reader, data)) as parts:
+            if kind == ".html":
+                output.write(_page(parts).encode())
+            else:
+                limits = _limits(reader, options) if options.what_if else None
+                TABLE_WRITERS[kind](_tables(parts, explainer, options.id, limits), output)
+    return 0
 
 
-def _fitted(model: object, reader: Reader, options: Namespace) -> AdaWHIPS:
+def _check_options(model: Any, options: Namespace) -> None:
+    if not isinstance(model, AdaWHIPS):
+        if options.reference is None:
+            raise ValueError(
+                f"{options.model} holds a model, which needs --reference: the rows on which rules "
+                "are chosen, usually the training rows. Only a saved explainer brings its own."
+            )
+        return
+    for name in ("reference", "holdout", "outcome", *explainer_options(options)):
+        if name != "n_jobs" and getattr(options, name) is not None:
+            raise ValueError(
+                f"{options.model} holds a fitted explainer, so {flag(name)} would have no effect. "
+                "Drop it, or give the model's own file."
+            )
+
+
+def _explainer(model: Any, reader: Reader, options: Namespace) -> AdaWHIPS:
+    if isinstance(model, AdaWHIPS):
+        model.n_jobs = options.n_jobs
+        return model
     settings = explainer_options(options)
     if excluded := settings.get("exclude_features"):
-        alike = {name_key(name): name for name in reader.names}
-        settings["exclude_features"] = [
-            name if name in reader.names else alike.get(name_key(name), name) for name in excluded
-        ]
-    explainer = AdaWHIPS(model, **settings)
+        settings["exclude_features"] = [*map(reader.column_named, excluded)]
     paths = {"X": options.reference, "X_holdout": options.holdout}
     tables = {
         name: reader.whole(reader.open(path, options.outcome))
@@ -48,43 +76,68 @@ def _fitted(model: object, reader: Reader, options: Namespace) -> AdaWHIPS:
     }
     arguments = {name: rows.frame for name, rows in tables.items()}
     arguments |= {name.replace("X", "y"): rows.extra for name, rows in tables.items()}
-    with _in_file_terms(tables):
-        return explainer.fit(**arguments)
+    with naming_files(**tables):
+        return AdaWHIPS(model, **settings).fit(**arguments)
 
 
-def _parts(explainer: AdaWHIPS, reader: Reader, data: File, id_name: str | None) -> Generator[Part]:
-    done = 0
-    for rows in _with_progress(reader.rows(data, id_name), data):
-        frame = rows.frame
-        keys = pa.array(np.arange(len(frame)) + done + 1) if id_name is None else rows.extra
-        frame.index = pd.Index((keys.fill_null("") if id_name else keys).to_pandas())
-        with _in_file_terms({"X": rows}):
-            batch = explainer.explain(frame, progress=False)
-        yield Part(batch, id_name or "row", keys)
-        done += len(frame)
+def _explained(explainer: AdaWHIPS, reader: Reader, data: File) -> Generator[Explained]:
+    for rows in with_progress(reader.rows_with_ids(data), data):
+        labels = rows.row_numbers if rows.extra is None else rows.extra.fill_null("").to_pandas()
+        rows.frame.index = pd.Index(labels)
+        with naming_files(X=rows):
+            batch = explainer.explain(rows.frame, progress=False)
+        yield rows, batch
 
 
-@contextmanager
-def _in_file_terms(tables: dict[str, FileRows]) -> Iterator[None]:
-    """The explainer names what the model refuses by position; a user needs the file and line."""
-    try:
-        yield
-    except ValueError as error:
-        pattern = r"(?<=refuses |rows of )(X|X_holdout)\b(: row (\d+) \(counting from 0\))?"
-        if (found := re.search(pattern, str(error))) is None:
-            raise
-        file, _, places, _ = tables[found[1]]
-        line = f": {file.unit} {places[int(found[3])]}" if found[2] else ""
-        message = f"{found.string[: found.start()]}{file.path}{line}{found.string[found.end() :]}"
-        raise ValueError(message) from error
+def _page(parts: Iterable[Explained]) -> str:
+    batches, n_rows = [], 0
+    for _, batch in parts:
+        batches.append(batch)
+        if (n_rows := n_rows + len(batch)) > HTML_ROWS:
+            raise ValueError(
+                f"--data has more than {HTML_ROWS:,} rows, the most that an HTML page takes. "
+                "Write .csv, .parquet or .jsonl."
+            )
+    return Explanations.concat(batches).to_html()
 
 
-def _with_progress(chunks: Iterator[FileRows], data: File) -> Iterator[FileRows]:
-    if not sys.stderr.isatty():
-        yield from chunks
-        return
-    tqdm = require("tqdm", "cli").tqdm
-    with tqdm(total=data.estimate_rows(), unit=" rows", unit_scale=True, leave=False) as bar:
-        for rows in chunks:
-            yield rows
-            bar.update(len(rows.frame))
+def _tables(
+    parts: Iterable[Explained], explainer: Any, id_name: str | None, limits: dict[str, Any] | None
+) -> Iterator[pa.Table]:
+    for rows, batch in parts:
+        columns = batch.to_columns()
+        if limits is not None:
+            with naming_files(X=rows):
+                columns |= _answer_columns(explainer.what_if(rows.frame, **limits))
+        provenance = batch.provenance
+        table = result_table(
+            columns, provenance.model_fingerprint, provenance.options.get("threshold")
+        )
+        name, keys = (
+            ("row", pa.array(rows.row_numbers)) if id_name is None else (id_name, rows.extra)
+        )
+        yield table.add_column(0, "id" if name in table.column_names else name, keys)
+
+
+def _limits(reader: Reader, options: Namespace) -> dict[str, Any]:
+    """The keywords of `what_if`, with each column under the name that rules use."""
+    limits = what_if_options(options)
+    for name in limits.keys() & {"fixed", "only_increase", "only_decrease"}:
+        limits[name] = [*map(reader.column_named, limits[name])]
+    if "ranges" in limits:
+        pairs = [(reader.column_named(c), r) for part in limits["ranges"] for c, r in part.items()]
+        limits["ranges"] = dict(pairs)
+        if len(limits["ranges"]) < len(pairs):
+            raise ValueError("--ranges names a column twice. Give both of its ends in one rule.")
+    return limits
+
+
+def _answer_columns(answers: Any) -> dict[str, Any]:
+    each = list(answers)
+    return {
+        "what_if": [str(answer) for answer in each],
+        "what_if_found": answers.found,
+        "what_if_n_changes": answers.n_changes,
+        "what_if_distance": answers.distance,
+        "what_if_changes": [to_json(answer.to_dict()["changes"]) for answer in each],
+    }

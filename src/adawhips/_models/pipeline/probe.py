@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..._data.errors import Refusal
 from ..._data.source import Source, as_numbers, plain
 from ..readers import read_trees
 from .feature_splits import FeatureSplits, Indices, Numbers
@@ -38,9 +39,11 @@ class Prober:
         try:
             first = self.transform(head.native)
         except Refused as error:
-            raise ValueError(
-                f"The model's own steps refuse rows of {reference.what}: {error}\n"
-                "Pass rows that model.predict accepts, in the kind of table that it was fitted on."
+            raise Refusal(
+                "The model's own steps refuse rows of {table}: {cause}\n"
+                "Pass rows that model.predict accepts, in the kind of table that it was fitted on.",
+                reference.what,
+                cause=str(error),
             ) from error.__cause__
         self.reading = read_trees(member.trees, sparse=sparse.issparse(first), rows=first)
         self.splits = FeatureSplits(self.reading.ensemble)

@@ -1,121 +1,162 @@
-"""What a model expects of each column. A file cannot be typed until this is known."""
+"""How each of the model's columns is to be read from a file."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
+import re
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._data.source import plain
-from ..._ensemble import Level
-from ..._models.pipeline import fitted_names
-from ..._models.pipeline.lineage import Lineage, check_width
-from ..._models.pipeline.wrappers import is_a, members, unfitted
-from ..._models.readers import read_trees
-from .cells import MISSING, TRUTH, BadCell, Numbers, as_text
+from ..._data.dates import ISO_DATE
+from ..._data.levels import plain
+from ..._data.schema import Schema
+from ..._ensemble import DROPPED
+from .cells import TRUTH, Notation, as_text, distinct, is_text, tidy
+from .model_inputs import Input
+
+FEW_LEVELS = 50  # a column of text with more values is not checked for new ones
+_NUMBER = r"^[-+\x{2212}]?([.,]?\d[\d.,' ]*(e[+-]?\d+)?|inf|infinity)$"
+
+Kind = Literal["number", "whole", "boolean", "level", "text", "date", "stored", "dropped"]
 
 
 class Field(NamedTuple):
-    """One of the model's columns, and the dtype in which it is handed over."""
+    """One column. Numbers, booleans and dates that a Parquet file has typed keep their type.
+
+    A "level" is matched to `levels`, "text" stays as it is written, and "stored" is any other type.
+    """
 
     name: str
-    dtype: Literal["float64", "bool", "category", "object", "dropped"]
-    levels: tuple[Level, ...] | None = None
+    kind: Kind
+    levels: tuple[Any, ...] = ()
+    dtype: Any = None  # of levels, if they need a certain one; of dates, the time zone
+    gaps: tuple[Any, ...] = (np.nan,)  # the model's spellings of a missing level
+    expects_new: bool = False  # whether a value outside `levels` is ordinary
 
 
-def model_columns(model: Any) -> tuple[tuple[str, ...] | None, int]:
-    """The names that the model was fitted with, if it kept any, and their number."""
-    if (names := fitted_names(model)) is not None:
-        return names, len(names)
-    member = members(model)[0]
-    if member.steps:
-        if not hasattr(member.steps[0], "n_features_in_"):
-            raise unfitted(model)
-        return None, member.steps[0].n_features_in_
-    booster = getattr(member.trees, "booster_", member.trees)
-    if is_a(booster, "lightgbm", "Booster"):  # its trees may not be readable without rows
-        names = tuple(booster.feature_name())
-        return None if names[0] == "Column_0" else names, len(names)
-    reading = read_trees(member.trees)
-    return reading.names, len(reading.ensemble.columns)
+def known_field(column: Input, sample: pa.Array, notation: Notation) -> Field | None:
+    """The field, if the model tells what it takes. `sample` holds cells of the reference file."""
+    name, gaps = column.name, tuple(column.gaps.values()) or (np.nan,)
+    if column.reads_codes:
+        return _coded(name, sample, notation)
+    if column.dtype == "category":
+        ordered = pa.types.is_dictionary(sample.type) and sample.type.ordered
+        return _categorical(name, pd.CategoricalDtype(column.levels, ordered))
+    if column.levels:
+        levels = tuple(dict.fromkeys([*column.levels, *column.markers]))
+        return Field(name, "level", levels, column.dtype, gaps)
+    if column.as_text:
+        return Field(name, "text", gaps=gaps)
+    if column.markers:
+        return Field(name, "level", tuple(column.markers), "object", expects_new=True)
+    return _numeric(name, sample, notation) if column.as_numbers else None
 
 
-def needed_columns(model: Any, names: Sequence[str]) -> list[str]:
-    """Those of `names` that the pipeline does not drop unread."""
-    read: set[int] = set()
-    for member in members(model):
-        lineage = Lineage(member.steps, len(names))
-        read |= {feature.column for feature in lineage.features}
-        read |= {column for column, use in enumerate(lineage.uses) if use.route}
-    return [names[column] for column in sorted(read)]
+def likely_field(column: Input, sample: pa.Array, notation: Notation) -> Field | None:
+    """The field of a column that passed through unknown code, if the file bears its levels out."""
+    if column.reads_codes or column.as_text:
+        return known_field(column, sample, notation) if is_text(sample) else None
+    if not column.levels:
+        return None
+    known = {str(plain(level)).removesuffix(".0") for level in column.levels}
+    codes, cells = distinct(sample.drop_null())
+    found = np.array([tidy(str(cell)).removesuffix(".0") in known for cell in cells], dtype=bool)
+    # Arithmetic could turn one set of numbers into another, so these are left to the file.
+    are_numbers = column.dtype is None and not isinstance(plain(column.levels[0]), str)
+    if are_numbers or 2 * found[codes].sum() <= len(codes):
+        return None
+    return known_field(column, sample, notation)
 
 
-def model_fields(
-    model: Any, names: Sequence[str], sample: dict[str, pa.Array], numbers: Numbers
-) -> tuple[list[Field], list[Any]]:
-    """Each column's field, and the classes. The model decides; `sample` fills what it forgot."""
-    guessed = {name: _guess(column, numbers) for name, column in sample.items()}
-    levels: list[dict[Any, None]] = [{} for _ in names]
-    to_trees, by_dtype, by_object = set(), set(), set()
-    for member in members(model):
-        reading = read_trees(member.trees, rows=None if member.steps else pd.DataFrame(guessed))
-        lineage, columns = Lineage(member.steps, len(names)), reading.ensemble.columns
-        # An encoder that was fitted on objects refuses the same numbers in any other dtype.
-        by_object |= {
-            at
-            for at, use in enumerate(lineage.uses)
-            if any(type(level) in (bool, int, float) for level in use.levels)
-        }
-        check_width(len(columns), len(lineage.features), member.trees)
-        for i, (feature, column) in enumerate(zip(lineage.features, columns, strict=True)):
-            to_trees.add(feature.column)
-            if column.levels is not None:
-                lineage.encode(feature, column.levels)
-            if i in getattr(reading.predict, "categories", ()):  # XGBoost's and LightGBM's own
-                by_dtype.add(feature.column)
-        for found, use in zip(levels, lineage.uses, strict=True):
-            found.update(dict.fromkeys(map(plain, use.levels and use.levels + use.markers)))
+def possible_fields(name: str, sample: pa.Array, notation: Notation) -> list[Field]:
+    """Where the model tells nothing: the usual reading of the cells, then any other."""
+    if pa.types.is_dictionary(sample.type):
+        return [_categorical(name, sample.to_pandas().dtype)]
+    if pa.types.is_timestamp(sample.type) or pa.types.is_date(sample.type):
+        return [Field(name, "date", dtype=getattr(sample.type, "tz", None))]
+    if not is_text(sample):
+        return [_numeric(name, sample, notation) if is_numeric(sample) else Field(name, "stored")]
+    cells = as_text(sample).unique().drop_null()
+    present = cells.filter(notation.without_gaps(cells).is_valid())
+    is_many = len(cells) > FEW_LEVELS
+    as_written = Field(name, "level", tuple(cells.to_pylist()), "object", expects_new=is_many)
+    if _all_match(notation.without_gaps(present), f"{_NUMBER}|^(true|false)$"):
+        may_be_codes = not is_many or pc.any(pc.match_substring_regex(cells, r"^0\d")).as_py()
+        return [_numeric(name, sample, notation), as_written][: 1 + may_be_codes]
+    if _all_match(pc.utf8_trim_whitespace(present), f"^{ISO_DATE.pattern}$"):
+        times = [pd.to_datetime(text, errors="coerce") for text in present[:100].to_pylist()]
+        zones = {time.tzinfo for time in times}
+        return [Field(name, "date", dtype=zones.pop() if len(zones) == 1 else "UTC"), as_written]
+    tidied = as_written._replace(levels=tuple(dict.fromkeys(map(tidy, present.to_pylist()))))
+    return [tidied] if tidied.levels == as_written.levels else [tidied, as_written]
 
-    fields = []
-    for at, name in enumerate(names):
-        known = tuple(levels[at])
-        if name not in sample:
+
+def saved_fields(schema: Schema) -> list[Field]:
+    """The fields of a saved explainer, which remembers its reference rows' types and levels."""
+    fields, template, names = [], schema.template, schema.keys or schema.names
+    dtypes = template.dtypes.tolist() if isinstance(template, pd.DataFrame) else [None] * len(names)
+    for at, (name, column, dtype) in enumerate(zip(names, schema.columns, dtypes, strict=True)):
+        originals = {None: np.nan} | schema.originals.get(at, {})
+        levels = tuple(originals.get(level, level) for level in column.levels or ())
+        if column == DROPPED:
             field = Field(name, "dropped")
-        elif at in by_object:
-            field = Field(name, "object", known)
-        elif known:
-            field = Field(name, "category" if at in by_dtype else _dtype_for(known), known)
-        elif at not in to_trees and guessed[name].dtype == "category":
-            field = Field(name, "object", ())  # text that a step reads and a later one drops
-        elif guessed[name].dtype == "float64" and _is_boolean(sample[name]):
-            field = Field(name, "bool", (False, True))
+        elif column.is_date:
+            field = Field(name, "date", dtype=getattr(dtype, "tz", None))
+        elif column.levels is None:
+            field = Field(name, "whole" if pd.api.types.is_integer_dtype(dtype) else "number")
+        elif not levels:
+            field = Field(name, "text", gaps=(originals[None],))
+        elif isinstance(dtype, pd.CategoricalDtype):
+            ordered = tuple(dict.fromkeys([*dtype.categories.tolist(), *levels]))
+            field = _categorical(name, pd.CategoricalDtype(ordered, dtype.ordered))
+        elif pd.api.types.is_bool_dtype(dtype):
+            field = Field(name, "boolean")
         else:
-            field = Field(name, "float64")
+            kind = "object" if pd.api.types.is_object_dtype(dtype) else None
+            field = Field(name, "level", levels, kind, (originals[None],))
         fields.append(field)
-    return fields, list(map(plain, getattr(model, "classes_", reading.ensemble.classes)))
+    return fields
 
 
-def _dtype_for(levels: Sequence[Level]) -> Literal["float64", "bool", "category", "object"]:
-    if all(isinstance(level, str) for level in levels):
-        return "category"
-    if all(isinstance(level, bool) for level in levels):
-        return "bool"
-    exact = all(not isinstance(level, str) and float(level) == level for level in levels)
-    return "float64" if exact else "object"
+def is_numeric(column: pa.Array) -> bool:
+    types = pa.types
+    checks = types.is_floating, types.is_integer, types.is_decimal, types.is_boolean
+    return any(check(column.type) for check in checks)
 
 
-def _guess(column: pa.Array, numbers: Numbers) -> Any:
-    with suppress(BadCell):
-        if not pa.types.is_dictionary(column.type):
-            return numbers.read(column)
-    return pd.Categorical(list(map(plain, column.to_pylist())))
+def _categorical(name: str, dtype: pd.CategoricalDtype) -> Field:
+    return Field(name, "level", tuple(dtype.categories.tolist()), dtype)
 
 
-def _is_boolean(column: pa.Array) -> bool:
-    cells = pc.utf8_lower(pc.utf8_trim_whitespace(as_text(column.unique()).drop_null()))
-    words = set(cells.to_pylist()) - set(MISSING)
-    return bool(words) and words <= TRUTH.keys()
+def _coded(name: str, sample: pa.Array, notation: Notation) -> Field:
+    """A column of which the model knows only the codes. A guessed order would go unnoticed."""
+    if pa.types.is_dictionary(sample.type):
+        return _categorical(name, sample.to_pandas().dtype)
+    cells = notation.without_gaps(as_text(sample)).unique().drop_null().to_pylist()
+    if (found := {cell.removesuffix(".0") for cell in cells}) == set(map(str, range(len(found)))):
+        return Field(name, "whole")  # they are the codes
+    raise ValueError(
+        f"The model reads {name!r} by its category codes, since XGBoost before 3.1 stored no "
+        "names. Give a Parquet --reference in which that column has the training data's "
+        "categorical dtype, with text for its levels, or give a saved explainer."
+    )
+
+
+def _numeric(name: str, sample: pa.Array, notation: Notation) -> Field:
+    """Integers stay integers, as they do for pandas: some models compute apart with them."""
+    if not is_text(sample):
+        is_boolean, is_whole = pa.types.is_boolean(sample.type), pa.types.is_integer(sample.type)
+        return Field(name, "boolean" if is_boolean else "whole" if is_whole else "number")
+    first = (as_text(sample[:1])[0].as_py() or "").strip().lower()
+    if first not in notation.missing and first not in TRUTH:
+        # Fractions further down are no harm: only a chunk without any is handed over as integers.
+        return Field(name, "whole" if re.fullmatch(r"[+-]?\d+", first) else "number")
+    words = set(notation.without_gaps(as_text(sample).unique()).drop_null().to_pylist())
+    return Field(name, "boolean" if words and words <= TRUTH.keys() else "number")
+
+
+def _all_match(cells: pa.Array, pattern: str) -> bool:
+    return pc.all(pc.match_substring_regex(cells, pattern), min_count=0).as_py()

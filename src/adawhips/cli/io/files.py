@@ -1,40 +1,36 @@
-"""CSV and Parquet files as chunks of untyped columns, found by name."""
+"""What every kind of table file offers: chunks of columns, found by name."""
 
 from __future__ import annotations
 
-import csv
 import io
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 from numpy.typing import NDArray
 
 from ..._data.source import _some
 
-SEPARATORS = ",;\t|"
-HEADER_LINES = 100  # the header is among a file's first lines
-CHUNK_CHARACTERS = 2**22  # of a CSV file
+CHUNK_CHARACTERS = 2**22  # of a text file
 CHUNK_CELLS = 2**20  # of a Parquet file
-
-# Scores a row as the header; the first row with the best score is taken.
-Fitness = Callable[[list[str]], int]
-# Some lines' columns, the line among them on which each row starts, and the lines used up.
-Parsed = tuple[list[pa.Array], NDArray[np.int64], int]
+# A chunk costs some time for each column, so past this many columns chunks grow with the width.
+WIDE = 1024
+NUMBER = re.compile(r"\s*[+-]?\d+([.,]\d+)?\s*")
 
 
 class Chunk(NamedTuple):
     columns: list[pa.Array]
-    places: NDArray[np.int64]  # each row's line in a CSV file, or its number in Parquet
+    places: NDArray[np.int64]  # each row's line in a text file, or its number in Parquet
+    row_numbers: NDArray[np.int64]  # from 1, and rows with only empty cells count too
+    last_line: str = ""  # of a CSV file: the last row as it is written
 
 
 def name_key(name: str) -> str:
@@ -47,7 +43,7 @@ class File:
     """A table on disk."""
 
     header: list[str]
-    unit = "row"
+    unit = "row"  # what a chunk's places count
     separator: str | None = None
 
     def __init__(self, path: Path) -> None:
@@ -59,11 +55,17 @@ class File:
     def estimate_rows(self) -> int:
         raise NotImplementedError
 
+    def stored_values(self, position: int, column: pa.Array) -> Any:
+        """A column that is not text, as pandas would read it from this file."""
+        return column.to_pandas()
+
     def positions(self, wanted: Sequence[str]) -> list[int]:
         """Where the named columns are. An exact name wins over one in another case."""
         alike = defaultdict(list)
         for position, name in enumerate(self.header):
             alike[name_key(name)].append(position)
+            if not name_key(name):  # an index, as pandas names it on reading
+                alike[name_key(f"Unnamed: {position}")].append(position)
         rivals = Counter(map(name_key, set(wanted)))
         found = {}
         for name in wanted:
@@ -71,6 +73,11 @@ class File:
             exact = [p for p in near if self.header[p].strip() == name.strip()]
             found[name] = exact if exact or rivals[name_key(name)] > 1 else near
         if absent := [name for name in found if not found[name]]:
+            if len(absent) == len(found) and any(map(NUMBER.fullmatch, self.header)):
+                raise ValueError(
+                    f"{self.path} seems to have no header, and so lacks the columns "
+                    f"{_some(absent)}. Add a first row of column names."
+                )
             raise ValueError(
                 f"{self.path} lacks the columns {_some(absent)}; its header has "
                 f"{_some(self.header)}. Add or rename them."
@@ -81,17 +88,6 @@ class File:
                 "each. Drop or rename the copies."
             )
         return [found[name][0] for name in wanted]
-
-
-def open_file(path: Path, encoding: str, fitness: Fitness) -> File:
-    path.stat()  # the system's own words for a path that is wrong
-    if not path.is_file():
-        raise ValueError(f"{path} is a folder or a pipe; expected a CSV or Parquet file.")
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return ParquetFile(path)
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".zip"):
-        raise ValueError(f"{path} is not CSV or Parquet. Save its table as one of those.")
-    return CsvFile(path, encoding, fitness)
 
 
 class ParquetFile(File):
@@ -115,134 +111,56 @@ class ParquetFile(File):
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         names, done = [self.header[position] for position in positions], 0
-        n_rows = max(CHUNK_CELLS // max(len(names), 16), 1)
+        n_rows = max(CHUNK_CELLS // min(max(len(names), 16), WIDE), 1)
         with self._reading():
             for batch in self._file.iter_batches(n_rows, columns=list(dict.fromkeys(names))):
-                yield Chunk([batch[name] for name in names], np.arange(len(batch)) + done + 1)
+                numbers = np.arange(len(batch)) + done + 1
+                yield Chunk([batch[name] for name in names], numbers, numbers)
                 done += len(batch)
 
+    @cached_property
+    def _nullable(self) -> dict[str, Any]:
+        """The columns that were saved with pandas' dtypes such as Float32, which compute apart."""
+        described = (self._file.schema_arrow.pandas_metadata or {}).get("columns", ())
+        return {
+            column["field_name"]: pd.api.types.pandas_dtype(column["numpy_type"])
+            for column in described
+            if re.fullmatch(r"(U?Int|Float)\d+|boolean", column["numpy_type"])
+        }
 
-class CsvFile(File):
+    def stored_values(self, position: int, column: pa.Array) -> Any:
+        if (dtype := self._nullable.get(self.header[position])) is not None:
+            return column.to_pandas(types_mapper=lambda _: dtype)
+        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+            return column.to_numpy(zero_copy_only=False)  # the same values, much sooner
+        return column.to_pandas()
+
+
+class TextFile(File):
     """Every cell is read as text, because only the model knows whether `01` is a number."""
 
     unit = "line"
-    separator: str
 
-    def __init__(self, path: Path, encoding: str, fitness: Fitness) -> None:
+    def __init__(self, path: Path, encoding: str) -> None:
         super().__init__(path)
         self._encoding = encoding
-        with self._reading(), self._text() as text:
-            lines = list(islice(text, HEADER_LINES))
-        if not any(line.strip() for line in lines):
-            raise ValueError(f"{path} is empty; expected a header and rows.")
-        rows = [row for separator in SEPARATORS for row in _rows(lines, separator)]
-        best = max(rows, key=lambda r: (fitness(r[0]), len(r[0]) > 1, -r[1]), default=None)
-        if best is None:
-            raise ValueError(f"{path} has no header that can be read; expected a CSV file.")
-        self.header, self._header_line, self.separator = best
-
-    def _text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(pa.input_stream(self.path), self._encoding, newline="")
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def text(self) -> Iterator[io.TextIOWrapper]:
         try:
-            yield
+            with io.TextIOWrapper(pa.input_stream(self.path), self._encoding, newline="") as text:
+                yield text
         except UnicodeError as error:
             raise ValueError(
                 f"{self.path} is not {self._encoding.removesuffix('-sig')} text ({error}). Save it "
-                "as CSV UTF-8, or name its --encoding, such as cp1252 or utf-16."
+                "as UTF-8, or name its --encoding, such as cp1252 or utf-16."
             ) from error
         except (pa.ArrowException, OSError) as error:
-            raise ValueError(f"{self.path} cannot be read as CSV: {error}") from error
+            raise ValueError(f"{self.path} cannot be read: {error}") from error
+
+    def next_lines(self, text: io.TextIOWrapper, width: int = 1) -> list[str]:
+        return text.readlines(CHUNK_CHARACTERS * max(width // WIDE, 1))
 
     def estimate_rows(self) -> int:
-        with self._reading(), self._text() as text:
-            return sum(1 for _ in text) - self._header_line
-
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        # pyarrow's own streaming reader decodes on a background thread, which can hang the exit.
-        with self._reading(), self._text() as text:
-            done = len(list(islice(text, self._header_line)))
-            while lines := text.readlines(CHUNK_CHARACTERS):
-                columns, places, n_lines = self._regular(lines) or self._irregular(
-                    lines, text, done
-                )
-                keep = ~_empty_rows(columns)
-                wanted = [columns[position] for position in positions]
-                if not keep.all():
-                    wanted = [column.filter(pa.array(keep)) for column in wanted]
-                if keep.any():
-                    yield Chunk(wanted, places[keep] + done)
-                done += n_lines
-
-    def _regular(self, lines: list[str]) -> Parsed | None:
-        """Parse quickly, if every line is one whole row."""
-        names = [str(position) for position in range(len(self.header))]
-        data = pa.array(["".join(lines)], pa.large_string()).buffers()[2]
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(use_threads=False, column_names=names),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        # A quote that is open at the end holds the last line break.
-        if len(table) != len(lines) or (table.columns[-1][-1].as_py() or "").endswith(("\r", "\n")):
-            return None
-        columns = [column.combine_chunks() for column in table.columns]
-        return columns, np.arange(len(lines)) + 1, len(lines)
-
-    def _irregular(self, lines: list[str], rest: Iterator[str], done: int) -> Parsed:
-        """Parse row by row, and on into `rest` if the last cell goes on.
-
-        pyarrow would let a quote that is never closed swallow the rows after it.
-        """
-        reader = csv.reader(chain(lines, rest), delimiter=self.separator, strict=True)
-        rows, places, width = [], [], len(self.header)
-        while (line := reader.line_num + 1) <= len(lines):
-            where = f"{self.path}, line {done + line},"
-            try:
-                row = next(reader)
-            except csv.Error as error:
-                raise ValueError(
-                    f"{where} has a quote that is not closed at the end of its cell ({error}). "
-                    "Close it or remove it."
-                ) from None
-            if len(row) == width:
-                rows.append(row)
-                places.append(line)
-            elif "".join(row).strip():
-                raise ValueError(
-                    f"{where} has {len(row)} cells ({lines[line - 1].strip()[:40]!r}), but the "
-                    f"header has {width}. Correct or remove the line, and put "
-                    f"quotes around cells that hold {self.separator!r}."
-                )
-        columns = [pa.array([row[j] or None for row in rows], pa.string()) for j in range(width)]
-        return columns, np.array(places, dtype=np.int64), reader.line_num
-
-
-def _rows(lines: list[str], separator: str) -> Iterator[tuple[list[str], int, str]]:
-    """Each row that could be the header, with its last line and the separator."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        yield from ((row, reader.line_num, separator) for row in reader if any(row))
-    except csv.Error:  # under the wrong separator, a wide row is one overlong cell
-        return
-
-
-def _empty_rows(columns: list[pa.Array]) -> NDArray[np.bool_]:
-    empty = np.ones(len(columns[0]), dtype=bool)
-    for column in columns:
-        empty &= pc.utf8_is_space(column).fill_null(True).to_numpy(zero_copy_only=False)
-        if not empty.any():
-            break
-    return empty
+        with self.text() as text:
+            return sum(1 for _ in text)

@@ -1,12 +1,12 @@
-"""A file's rows as pandas frames with the model's columns and dtypes."""
+"""The reference, holdout and data files, each read as the model's columns."""
 
 from __future__ import annotations
 
-import re
+import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,33 +15,86 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..._data.errors import Refusal
 from ..._data.source import _some
-from ..._ensemble import Level
-from .cells import BadCell, Categories, Numbers, as_text, new_category, no_other_class
-from .fields import Field, model_columns, model_fields, needed_columns
-from .files import Chunk, File, name_key, open_file
+from ..._runtime.extras import require
+from ...explainer import AdaWHIPS
+from ...term import Term
+from .cells import BadCell, Levels, Notation, as_text, is_text, no_other_class
+from .csv_files import CsvFile, HeaderScore
+from .fields import Field, known_field, likely_field, possible_fields, saved_fields
+from .files import NUMBER, Chunk, File, ParquetFile, name_key
+from .frames import FrameMaker, locating
+from .json_lines import JsonLinesFile
+from .model_inputs import ModelInputs, model_classes, model_columns
+from .totals import Totals
+from .trials import choose_fields, trial_rows
 
 
 class FileRows(NamedTuple):
     file: File
     frame: pd.DataFrame
     places: NDArray[np.int64]
+    row_numbers: NDArray[np.int64]
     extra: Any  # the IDs or the outcomes, where asked for
 
 
-class Reader:
-    """Reads the reference, holdout and data files alike, each as the model's columns."""
+def open_file(path: Path, encoding: str, score: HeaderScore) -> File:
+    path.stat()  # the system's own words for a path that is wrong
+    if not path.is_file():
+        raise ValueError(
+            f"{path} is a folder or a pipe; expected a CSV, Parquet or JSON Lines file."
+        )
+    suffix = file_kind(path)
+    if suffix in (".parquet", ".pq"):
+        return ParquetFile(path)
+    if suffix in (".jsonl", ".ndjson"):
+        return JsonLinesFile(path, encoding)
+    if suffix in (".xlsx", ".xls", ".ods", ".json", ".zip"):
+        raise ValueError(
+            f"{path} is not CSV, Parquet or JSON Lines. Save its table as one of those."
+        )
+    return CsvFile(path, encoding, score)
 
-    def __init__(self, model: Any, options: Namespace) -> None:
-        self._options = options
-        self.names = self._names(*model_columns(model))
-        self._needed = needed_columns(model, self.names)
-        file = self.open(options.reference)
-        sample = next(self._chunks(file, self._needed)).columns
-        numbers = Numbers(options.decimal, file.separator)
-        numbers.learn(sample)
-        named = dict(zip(self._needed, sample, strict=True))
-        self._fields, self._classes = model_fields(model, self.names, named, numbers)
+
+def file_kind(path: Path) -> str:
+    """The end of a file's name, before any that tells its compression."""
+    return (path.with_suffix("") if path.suffix in (".gz", ".bz2", ".zst") else path).suffix.lower()
+
+
+def open_with_columns(path: Path, encoding: str, wanted: Sequence[str]) -> File:
+    keys = set(map(name_key, wanted))
+    file = open_file(path, encoding, lambda row: len(keys & {*map(name_key, row)}) / len(keys))
+    file.positions(wanted)
+    return file
+
+
+class Reader:
+    """Reads files as the columns of a model or a saved explainer.
+
+    What the model does not tell about a column is taken from the first chunk of the file `first`.
+    `terms` are those of stored rules, which may speak of columns that this model does not read.
+    """
+
+    def __init__(
+        self, model: Any, first: Path, options: Namespace, terms: Sequence[Term] = ()
+    ) -> None:
+        self._options, self._first = options, first
+        self._shown: Sequence[str]  # the columns' names in rules
+        if isinstance(model, AdaWHIPS):
+            if options.features is not None:
+                raise ValueError("A saved explainer has its own column names. Drop --features.")
+            schema = model._fitted.predictor.schema
+            self._shown, fields = schema.names, saved_fields(schema)
+            self._classes = model.classes_.tolist()
+            self._class_names = options.class_names or model.class_names
+        else:
+            self._shown = self._names(*model_columns(model))
+            fields = self._model_fields(model, self._shown)
+            self._classes, self._class_names = model_classes(model), options.class_names
+        by_shown_name = dict(zip(self._shown, fields, strict=True))
+        self._fields = [*(by_shown_name | self._term_fields(terms, by_shown_name)).values()]
+        self._needed = [field.name for field in self._fields if field.kind != "dropped"]
 
     def _names(self, names: Sequence[str] | None, width: int) -> Sequence[str]:
         """The model's own names, or else those given. Nothing can check a guessed order."""
@@ -52,17 +105,17 @@ class Reader:
             return names
         if given is None:
             raise ValueError(
-                f"The model was fitted without column names, so the order of its {width} columns "
-                "is unknown. List them with --features A,B,... or, if the header of --reference "
-                "has them in that order, pass --features header."
+                "The model keeps no column names, so its columns and their order are unknown. List "
+                f"them with --features A,B,... or, if the header of {self._first} has them in "
+                "order, pass --features header."
             )
         warnings.filterwarnings("ignore", "X has feature names")  # they are only for the rules
         if given == ["header"]:
             given = self._header_names(width)
-        if len(given) != width or len(set(given)) != width:
+        if not given or not len(given) == len(set(given)) == (width or len(given)):
             raise ValueError(
                 f"--features gives {len(given)} names ({_some(given)}), but the model needs "
-                f"{width} different ones. List its columns, in order."
+                f"{width or 'all'} different ones. List its columns, in order."
             )
         return given
 
@@ -73,107 +126,165 @@ class Reader:
         def names(row: list[str]) -> list[str]:
             return [cell.strip() for cell in row if name_key(cell) not in aside]
 
-        file = open_file(options.reference, options.encoding, lambda row: len(names(row)) >= width)
-        if any(re.fullmatch(r"[+-]?\d+[.,]\d+", name) for name in file.header):
+        file = open_file(self._first, options.encoding, lambda row: len(names(row)) >= width)
+        numbers = [name for name in file.header if NUMBER.fullmatch(name)]
+        if numbers != [str(at) for at in range(len(numbers))] and (
+            2 * len(numbers) > len(file.header) or not all(map(str.isdigit, numbers))
+        ):
             raise ValueError(f"{file.path} has no header; expected a first row of column names.")
         return names(file.header)
 
+    def column_named(self, name: str) -> str:
+        """The name that rules use for a column which the user may have spelled as a file does."""
+        if name in self._shown:
+            return name
+        return next((shown for shown in self._shown if name_key(shown) == name_key(name)), name)
+
+    def _sample(self, names: Sequence[str]) -> tuple[File, Chunk]:
+        file = open_with_columns(self._first, self._options.encoding, names)
+        return file, next(_chunks(file, names))
+
+    def _term_fields(self, terms: Sequence[Term], own: dict[str, Field]) -> dict[str, Field]:
+        """Fields for the columns that the terms speak of and the model does not read."""
+        texts: dict[str, set[str]] = {}
+        for term in terms:
+            if term.feature not in own or own[term.feature].kind == "dropped":
+                listed = (level for level in term.levels if isinstance(level, str))
+                texts.setdefault(term.feature, set()).update(listed)
+        if not texts:
+            return {}
+        names = [own[shown].name if shown in own else shown for shown in texts]
+        file, chunk = self._sample(names)
+        return {
+            shown: Field(name, "level", tuple(texts[shown]), "object", expects_new=True)
+            if texts[shown]
+            else possible_fields(name, cells, self._notation(file))[0]
+            for shown, name, cells in zip(texts, names, chunk.columns, strict=True)
+        }
+
+    def _model_fields(self, model: Any, names: Sequence[str]) -> list[Field]:
+        read = [name for name, use in ModelInputs(model, names).known.items() if use.is_read]
+        file, chunk = self._sample(read)
+        sample, notation = dict(zip(read, chunk.columns, strict=True)), self._notation(file)
+        inputs = ModelInputs(model, names, lambda name: _plain_values(sample[name], notation))
+
+        choices = {name: [Field(name, "dropped")] for name in names}
+        for name in read:
+            with locating(file, chunk, [name]):
+                cells = sample[name]
+                field = known_field(inputs.known[name], cells, notation)
+                field = field or likely_field(inputs.likely[name], cells, notation)
+                choices[name] = [field] if field else possible_fields(name, cells, notation)
+
+        def trial_frame(fields: list[Field]) -> pd.DataFrame:
+            rows = trial_rows(choices, sample)
+            cells = [sample[name].take(rows) for name in read]
+            with warnings.catch_warnings(action="ignore"):
+                maker = FrameMaker(file, fields, self._notation(file), keep_unseen=True)
+                return maker.frame(Chunk(cells, chunk.places[rows], chunk.row_numbers[rows]))
+
+        return choose_fields(model, choices, trial_frame)
+
+    def _notation(self, file: File) -> Notation:
+        mark = self._options.decimal if file.separator else None
+        return Notation(mark, file.separator, self._options.missing)
+
     def open(self, path: Path, extra: str | None = None) -> File:
         """Open a file and check that it has the model's columns, and `extra`."""
-        wanted = self._wanted(extra)
-        keys = set(map(name_key, wanted))
-        file = open_file(
-            path, self._options.encoding, lambda row: len(keys & {*map(name_key, row)})
-        )
-        file.positions(wanted)
-        return file
+        return open_with_columns(path, self._options.encoding, self._wanted(extra))
 
     def _wanted(self, extra: str | None) -> list[str]:
         return self._needed if extra is None else [*self._needed, extra]
 
-    def _chunks(self, file: File, wanted: Sequence[str]) -> Iterator[Chunk]:
-        empty = True
-        for chunk in file.chunks(file.positions(wanted)):
-            empty = False
-            yield chunk
-        if empty:
-            raise ValueError(f"{file.path} has a header but no rows; expected at least one.")
-
     def whole(self, file: File) -> FileRows:
         """All the rows of a reference or holdout file, and their outcomes."""
-        outcome = self._options.outcome
-        parts = list(self.rows(file, outcome, is_outcome=True))
-        columns = {}
-        for field in self._fields:
-            pieces = [part.frame[field.name] for part in parts]
-            if field.dtype == "category":
-                columns[field.name] = pd.Series(pd.api.types.union_categoricals(pieces))
-            else:
-                columns[field.name] = pd.concat(pieces, ignore_index=True)
-        y = None if outcome is None else np.concatenate([part.extra for part in parts])
+        parts = list(self.rows_with_outcomes(file))
+        frames = [part.frame for part in parts]
+        frame = pd.concat(frames, ignore_index=True) if parts[1:] else frames[0]
+        for name, _, _, dtype, *_ in self._fields:
+            if isinstance(dtype, pd.CategoricalDtype) and frame[name].dtype != "category":
+                levels = dict.fromkeys(v for one in frames for v in one[name].cat.categories)
+                frame[name] = pd.Categorical(frame[name], [*levels], dtype.ordered)
+        y = None if parts[0].extra is None else np.concatenate([part.extra for part in parts])
         places = np.concatenate([part.places for part in parts])
-        return FileRows(file, pd.DataFrame(columns, copy=False), places, y)
+        numbers = np.concatenate([part.row_numbers for part in parts])
+        return FileRows(file, frame, places, numbers, y)
 
-    def rows(
-        self, file: File, extra: str | None, *, is_outcome: bool = False
-    ) -> Iterator[FileRows]:
-        """A file chunk by chunk, with the column `extra` as outcomes or as text."""
-        options, numbers = self._options, Numbers(self._options.decimal, file.separator)
-        categories = {}
-        for name, _, levels in self._fields:
-            if levels is not None:
-                unseen = new_category(f"{file.path}: column {name!r}", levels, options.keep_unseen)
-                categories[name] = Categories(levels, numbers, unseen)
-        numeric = {field.name for field in self._fields if field.dtype == "float64"}
-        for chunk in self._chunks(file, self._wanted(extra)):
-            cells = dict(zip(self._needed, chunk.columns, strict=False))
-            numbers.learn([column for name, column in cells.items() if name in numeric])
-            columns, beside = {}, None
-            for field in self._fields:
-                with _placing(file, chunk, field.name):
-                    if field.dtype == "dropped":
-                        columns[field.name] = np.full(len(chunk.places), np.nan)
-                    elif field.levels is None:
-                        columns[field.name] = numbers.read(cells[field.name])
-                    else:
-                        codes, values = categories[field.name].read(cells[field.name])
-                        columns[field.name] = _typed(field, codes, values)
+    def rows_with_outcomes(self, file: File) -> Iterator[FileRows]:
+        return self._rows(file, self._options.outcome, self._outcomes)
+
+    def rows_with_ids(self, file: File) -> Iterator[FileRows]:
+        return self._rows(file, self._options.id, lambda cells, _: as_text(cells))
+
+    def _rows(self, file: File, extra: str | None, read_extra: Any) -> Iterator[FileRows]:
+        notation = self._notation(file)
+        maker = FrameMaker(file, self._fields, notation, self._options.keep_unseen)
+        totals = Totals([field.name for field in self._fields if field.kind in ("number", "whole")])
+        chunks = _chunks(file, self._wanted(extra))
+        chunk = next(chunks, None)
+        while chunk is not None:
+            frame, following, beside = maker.frame(chunk), next(chunks, None), None
+            if chunk.last_line:
+                totals.add(frame)
+                if following is None and totals.ends_in_totals(chunk.last_line):
+                    raise ValueError(
+                        f"{file.path}, line {chunk.places[-1]}, looks like a row of totals; "
+                        "expected only cases. Remove it."
+                    )
             if extra is not None:
-                with _placing(file, chunk, extra):
-                    column = chunk.columns[-1]
-                    beside = self._outcomes(column, numbers) if is_outcome else as_text(column)
-            yield FileRows(file, pd.DataFrame(columns, copy=False), chunk.places, beside)
+                with locating(file, chunk, [extra]):
+                    beside = read_extra(chunk.columns[-1], notation)
+            yield FileRows(file, frame, chunk.places, chunk.row_numbers, beside)
+            chunk = following
 
-    def _outcomes(self, column: pa.Array, numbers: Numbers) -> NDArray[Any]:
+    def _outcomes(self, cells: pa.Array, notation: Notation) -> NDArray[Any]:
         """True labels, written as the model's classes or as their --class-names."""
-        spellings = dict(zip(self._options.class_names or (), self._classes, strict=False))
+        spellings = dict(zip(self._class_names or (), self._classes, strict=False))
         spellings |= {label: label for label in self._classes}
-        codes, values = Categories([*spellings], numbers, no_other_class([*spellings])).read(column)
+        codes, values = Levels([*spellings], notation, no_other_class([*spellings])).read(cells)
         if None in values:
-            row = int(np.argmax(codes == values.index(None)))
+            row = int(np.argmax(np.array([value is None for value in values])[codes]))
             raise BadCell(row, "has no outcome. Fill it in, remove the row or drop --outcome.")
         return np.array([spellings[value] for value in values])[codes]
 
 
-def _typed(field: Field, codes: NDArray[Any], values: list[Level | None]) -> Any:
-    if field.dtype == "category":
-        order = dict.fromkeys(v for v in (*(field.levels or ()), *values) if v is not None)
-        code: dict[Level | None, int] = {level: i for i, level in enumerate(order)}
-        recoded = np.array([code.get(value, -1) for value in values])[codes]
-        return pd.Categorical.from_codes(recoded, list(order))
-    if field.dtype == "bool":
-        if odd := [i for i, value in enumerate(values) if value not in (False, True, None)]:
-            row = int(np.argmax(codes == odd[0]))
-            raise BadCell(row, f"holds {values[odd[0]]!r}; expected true or false.")
-        return pd.array(values, "boolean" if None in values else "bool").take(codes)
-    filled = np.array([np.nan if value is None else value for value in values], dtype=field.dtype)
-    return pd.Series(filled[codes], dtype=field.dtype)
+def _chunks(file: File, wanted: Sequence[str]) -> Iterator[Chunk]:
+    empty = True
+    for chunk in file.chunks(file.positions(wanted)):
+        empty = False
+        yield chunk
+    if empty:
+        raise ValueError(f"{file.path} has a header but no rows; expected at least one.")
+
+
+def _plain_values(cells: pa.Array, notation: Notation) -> Any:
+    """A column as numbers if it holds nothing else, and otherwise as categories."""
+    if not is_text(cells) or pa.types.is_dictionary(cells.type):
+        return cells.to_pandas()
+    with suppress(BadCell):
+        notation.learn_mark(as_text(cells))
+        return notation.numbers(as_text(cells))
+    return pd.Categorical(cells.to_pylist())
 
 
 @contextmanager
-def _placing(file: File, chunk: Chunk, name: str) -> Iterator[None]:
+def naming_files(**tables: FileRows) -> Iterator[None]:
+    """The explainer names a refused row by its table and position; a user needs file and line."""
     try:
         yield
-    except BadCell as bad:
-        where = f"{file.path}, {file.unit} {chunk.places[bad.row]}, column {name!r},"
-        raise ValueError(f"{where} {bad}") from None
+    except Refusal as error:
+        if (rows := tables.get(error.what)) is None:
+            raise
+        place = "" if error.row is None else f"{rows.file.unit} {rows.places[error.row]}"
+        raise ValueError(error.reworded(str(rows.file.path), place)) from error
+
+
+def with_progress(chunks: Iterator[FileRows], file: File) -> Generator[FileRows]:
+    if not sys.stderr.isatty():
+        yield from chunks
+        return
+    tqdm = require("tqdm", "cli").tqdm
+    with tqdm(total=file.estimate_rows(), unit=" rows", unit_scale=True, leave=False) as bar:
+        for rows in chunks:
+            yield rows
+            bar.update(len(rows.frame))

@@ -1,53 +1,37 @@
-"""Write explanations to a file, whole or not at all."""
+"""Write tables to a file, whole or not at all."""
 
 from __future__ import annotations
 
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 from uuid import uuid4
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..._runtime.extras import require
-from ...explanations import Explanations
 
-HTML_ROWS = 100_000  # a page is built in memory, and a browser has to hold it
 # The last four are the full-width signs, which East Asian spreadsheets also run.
 _FORMULA = "^([\t\r\n]|[\\s\0]*[-=+@\uff1d\uff0b\uff0d\uff20])"
+_JSON_ROWS = 8192  # whose text is built at once
+to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
-class Part(NamedTuple):
-    """The explanations of one chunk, and the column that tells its rows apart."""
-
-    batch: Explanations
-    key_name: str
-    keys: pa.Array
-
-
-Writer = Callable[[Iterable[Part], BinaryIO], None]
-
-
-def writer_for(path: Path) -> Writer:
-    writers: dict[str, Writer] = {
-        ".csv": _write_csv,
-        ".parquet": _write_parquet,
-        ".jsonl": _write_json_lines,
-        ".ndjson": _write_json_lines,
-        ".html": _write_html,
-    }
-    if (writer := writers.get(path.suffix.lower())) is None:
-        raise ValueError(f"--output is {path}; expected a name that ends in {', '.join(writers)}.")
-    if writer is _write_html:
+def output_kind(path: Path, *others: str) -> str:
+    """The end of the output's name: that of a table, or one of `others`."""
+    if (kind := path.suffix.lower()) not in (kinds := [*TABLE_WRITERS, *others]):
+        raise ValueError(f"--output is {path}; expected a name that ends in {', '.join(kinds)}.")
+    if kind == ".html":
         require("jinja2", "cli")
-    return writer
+    return kind
 
 
 @contextmanager
@@ -80,62 +64,74 @@ def replacing(path: Path, inputs: Iterable[Path]) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
-def _tables(parts: Iterable[Part]) -> Iterator[pa.Table]:
-    for batch, key_name, keys in parts:
-        columns = batch.to_columns()
-        # Rows share few rules, so each text is converted, checked and stored once.
-        texts = pa.array(batch._catalogue.texts, pa.string())
-        rules = pa.DictionaryArray.from_arrays(batch._catalogue.rule_of_row.astype("i4"), texts)
-        arrays = {
-            name: rules if name == "rule" else pa.array(values, from_pandas=True)
-            for name, values in columns.items()
-        }
-        yield pa.table({"id" if key_name in arrays else key_name: keys, **arrays})
+def result_table(columns: Mapping[str, Any], fingerprint: str, threshold: float | None) -> pa.Table:
+    """Some results, each with what traces it to its model."""
+    arrays = {name: pa.array(values, from_pandas=True) for name, values in columns.items()}
+    n_rows = len(arrays["rule"])
+    if threshold is not None:
+        arrays["threshold"] = pa.array(np.full(n_rows, threshold))
+    return pa.table(arrays | {"model_fingerprint": pa.repeat(fingerprint, n_rows)})
 
 
-def _inert(column: pa.Array, before: str = "'", after: str = "") -> pa.Array:
+def _for_each_value(convert: Callable[[pa.Array], pa.Array], column: pa.ChunkedArray) -> pa.Array:
+    """Rows share few rules, and so few texts and figures. Each is converted once."""
+    encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    return convert(encoded.dictionary).take(encoded.indices)
+
+
+def _inert(texts: pa.Array, before: str = "'", after: str = "") -> pa.Array:
     """Text with an apostrophe before whatever a spreadsheet would run. Numbers stay numbers."""
-    if pa.types.is_dictionary(column.type):  # rules, which mean the same in brackets
-        return _inert(column.dictionary, "(", ")").take(column.indices)
-    if column.type != pa.string():
-        return column
-    starts = pc.match_substring_regex(column, _FORMULA)
-    runs = pc.and_not(starts, pc.match_substring_regex(column, r"^[+-]\d+(\.\d+)?$"))
-    return pc.if_else(runs, pc.binary_join_element_wise(before, column, after, ""), column)
+    starts = pc.match_substring_regex(texts, _FORMULA)
+    runs = pc.and_not(starts, pc.match_substring_regex(texts, r"^[+-]\d+(\.\d+)?$"))
+    return pc.if_else(runs, pc.binary_join_element_wise(before, texts, after, ""), texts)
 
 
-def _write_csv(parts: Iterable[Part], file: BinaryIO) -> None:
-    for number, table in enumerate(_tables(parts)):
-        names = _inert(pa.array(table.column_names)).to_pylist()
-        safe = pa.table([_inert(column.combine_chunks()) for column in table.columns], names)
+def _write_csv(tables: Iterable[pa.Table], file: BinaryIO) -> None:
+    for number, table in enumerate(tables):
+        columns = table.columns
+        for at, column in enumerate(table.schema):
+            if column.name == "rule":  # which means the same in brackets
+                columns[at] = _for_each_value(lambda rules: _inert(rules, "(", ")"), columns[at])
+            elif column.type == pa.string():
+                columns[at] = _for_each_value(_inert, columns[at])
+        safe = pa.table(columns, _inert(pa.array(table.column_names)).to_pylist())
         pyarrow.csv.write_csv(safe, file, pyarrow.csv.WriteOptions(include_header=number == 0))
 
 
-def _write_parquet(parts: Iterable[Part], file: BinaryIO) -> None:
+def _write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> None:
     from pyarrow import parquet
 
-    tables = _tables(parts)
-    first = next(tables)
-    schema = first.schema.set(first.column_names.index("rule"), pa.field("rule", pa.string()))
-    with parquet.ParquetWriter(file, schema) as writer:
+    first = next(tables := iter(tables))
+    with parquet.ParquetWriter(file, first.schema) as writer:
         for table in chain([first], tables):
-            writer.write_table(table.cast(schema))
+            writer.write_table(table.cast(first.schema))
 
 
-def _write_json_lines(parts: Iterable[Part], file: BinaryIO) -> None:
-    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
-    for table in _tables(parts):
-        for batch in table.to_batches(max_chunksize=4096):
-            file.write("".join(f"{encode(row)}\n" for row in batch.to_pylist()).encode())
+def _json_values(values: pa.Array) -> pa.Array:
+    if pa.types.is_integer(values.type):
+        return values.cast(pa.string()).fill_null("null")
+    if pa.types.is_floating(values.type):  # JSON has no infinity
+        numbers = pc.if_else(pc.is_finite(values), values, None).to_pylist()
+        return pa.array(["null" if number is None else repr(number) for number in numbers])
+    return pa.array(map(to_json, values.to_pylist()), pa.string())
 
 
-def _write_html(parts: Iterable[Part], file: BinaryIO) -> None:
-    batches, n_rows = [], 0
-    for part in parts:
-        batches.append(part.batch)
-        if (n_rows := n_rows + len(part.batch)) > HTML_ROWS:
-            raise ValueError(
-                f"--data has more than {HTML_ROWS:,} rows, the most that an HTML page takes. "
-                "Write .csv, .parquet or .jsonl."
-            )
-    file.write(Explanations.concat(batches).to_html().encode())
+def _write_json_lines(tables: Iterable[pa.Table], file: BinaryIO) -> None:
+    for table in tables:
+        for start in range(0, len(table), _JSON_ROWS):
+            pieces: list[Any] = []
+            for name, column in zip(
+                table.column_names, table.slice(start, _JSON_ROWS).columns, strict=True
+            ):
+                key = f"{', ' if pieces else '{'}{to_json(name)}: "
+                pieces += [key, _for_each_value(_json_values, column)]
+            lines = pc.binary_join_element_wise(*pieces, "}\n", "")
+            file.write("".join(lines.to_pylist()).encode())
+
+
+TABLE_WRITERS: dict[str, Callable[[Iterable[pa.Table], BinaryIO], None]] = {
+    ".csv": _write_csv,
+    ".parquet": _write_parquet,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+}
