@@ -2,13 +2,21 @@
 
 import copy
 import copyreg
+import io
 import pickle
+import re
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from core_cases import boosted, data
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from small_models import xgboost
 
-from adawhips import AdaWHIPS, _core
+from adawhips import AdaWHIPS, Explanations, _core
 from adawhips._storage import pickles
 
 X, y = data(200, 3)
@@ -96,3 +104,67 @@ def test_an_absent_option_takes_its_default_and_an_unknown_one_is_refused():
 
 def test_a_shallow_copy_shares_the_fitted_state(explainer):
     assert copy.copy(explainer)._fitted is explainer._fitted
+
+
+def test_batches_that_were_saved_together_can_be_joined(explainer):
+    halves = pickle.loads(pickle.dumps([explainer.explain(X[:5]), explainer.explain(X[5:9])]))
+    assert Explanations.concat(halves).rule_texts() == explainer.explain(X[:9]).rule_texts()
+
+
+def ward_patients(as_kind="category"):
+    """Each person has an ID in a dropped column and in the index. Some have a ward of their own."""
+    ids = [f"person{at:03}" for at in range(len(X))]
+    wards = [f"own{at:03}" if at >= 150 else "AB"[at % 2] for at in range(len(X))]
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "ward": wards, "who": ids})
+    steps = make_column_transformer(
+        ("passthrough", ["a", "b"]), (OneHotEncoder(handle_unknown="ignore"), ["ward"])
+    )
+    model = make_pipeline(steps, xgboost()).fit(frame[:150], y[:150])
+    if as_kind == "polars":
+        return model, pl.from_pandas(frame).with_columns(pl.col("who").cast(pl.Enum(ids)))
+    if as_kind == "text":
+        return model, frame.set_index(frame.who)
+    frame = frame.astype({"who": "category", "ward": "category"})
+    return model, frame.set_index(["who", "ward"] if as_kind == "levels" else "who", drop=False)
+
+
+def people_in(saved):
+    return {int(number) for number in re.findall(rb"(?:person|own)(\d{3})", saved)}
+
+
+@pytest.mark.parametrize("as_kind", ["category", "levels", "text", "polars"])
+def test_no_export_of_one_row_names_anyone_else(as_kind):
+    model, frame = ward_patients(as_kind)
+    explainer = AdaWHIPS(model).fit(frame[:140], X_holdout=frame[140:150])
+    for batch in (explainer.explain(frame)[170:171], explainer.explain(frame[170:171])):
+        assert people_in(pickle.dumps(batch)) == {170}
+        assert people_in(pickle.dumps(batch[0])) <= {170}
+        assert people_in(batch.to_json().encode() + batch[0].to_json().encode()) <= {170}
+        assert list(pickle.loads(pickle.dumps(batch))) == list(batch)
+
+
+def test_a_saved_explainer_keeps_no_column_that_the_model_never_reads():
+    model, frame = ward_patients()
+    frame = frame.reset_index(drop=True)
+    explainer = AdaWHIPS(model).fit(frame[:140], X_holdout=frame[140:150])
+    saved = pickle.dumps(explainer)
+    assert not people_in(saved)
+    assert list(pickle.loads(saved).explain(frame)) == list(explainer.explain(frame))
+
+
+def our_names_in(value):
+    names = set()
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Reader(io.BytesIO(pickle.dumps(value))).load()
+    return {name for name in names if name.startswith("adawhips")}
+
+
+def test_a_file_names_only_the_loader(explainer):
+    batch = explainer.explain(np.vstack([X[:9], X[:1] * 99]))
+    results = [batch, Explanations.from_json(batch.to_json()), list(batch), batch.evaluate(X)]
+    assert our_names_in([explainer, results, batch[0].status]) == {"adawhips._storage.pickles.load"}

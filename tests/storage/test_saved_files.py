@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -83,6 +84,14 @@ def test_an_explainer_has_its_models_probabilities(folder, name):
     else:
         expected = explainer.model.predict_proba(X)[:, 1]
     np.testing.assert_allclose(explainer.explain(X).probabilities[:, 1], expected, atol=1e-6)
+    # They come from our walk, as after a new fit.
+    assert (explainer._fitted.predictor.reading.link == "own") == (name == "calibrated")
+
+
+@pytest.mark.parametrize("name", ["pipeline", "calibrated", "batch"])
+def test_saving_again_leaves_out_the_other_peoples_ids(folder, name):
+    saved = pickle.dumps(folder.load(name))
+    assert not re.search(rb"MRN0(0\d\d|1[0-5]\d)", saved)  # the batch's own start at 160
 
 
 @pytest.mark.parametrize("mmap_mode", [None, "r"])

@@ -16,8 +16,9 @@ import numpy as np
 from scipy import sparse
 
 from ..._models.fingerprints import digest
-from . import format_1, results  # noqa: F401
-from .kinds import KINDS, Kind
+from . import format_1
+from .kind import Kind
+from .registry import KINDS
 
 VERSION = 2
 

@@ -1,4 +1,4 @@
-"""The kinds of result that a file can hold."""
+"""What is saved of results. A batch keeps nothing of any row but its own."""
 
 from __future__ import annotations
 
@@ -8,20 +8,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._data.dates import Date
+from ..._data.privacy import trimmed_frame, trimmed_index, trimmed_table
+from ..._data.table import Table
 from ..._results.batch_data import Evaluation, Explained
 from ..._results.catalogue import Catalogue
 from ..._results.context import RULE_COUNTS, Context
-from ..._results.parts import Estimate, Unfamiliar
+from ..._results.parts import (
+    Counterfactual,
+    Estimate,
+    Figures,
+    HoldoutFigures,
+    Provenance,
+    RowValue,
+    Unfamiliar,
+)
 from ..._results.status import Status
 from ...explanation import Explanation
 from ...explanations import Explanations
-from .kinds import KINDS, Kind, _kind
+from ...rule import Rule
+from ...term import Term
+from .kind import Kind, kind
 
-_OF_ROWS = ("index", "margin", "unfamiliar", "table", "frame", "row_values")
 
-
-def _batch_field(name: str) -> Any:
-    return lambda batch: getattr(batch._rows, name)
+def _table(batch: Explanations) -> Table | None:
+    table = batch._rows.table
+    return None if table is None else trimmed_table(table, batch._predictor().schema.columns)
 
 
 def _batch(
@@ -48,24 +59,38 @@ def _catalogue(counts: dict[str, NDArray[Any]], **fields: Any) -> Catalogue:
     return Catalogue(counts=records, **fields)
 
 
-KINDS |= {
+KINDS = {
     "batch": Kind(
         Explanations,
-        ("context", "catalogue", "probabilities", "n_jobs", *_OF_ROWS),
+        (
+            *("context", "catalogue", "n_jobs", "index", "margin", "unfamiliar"),
+            *("probabilities", "table", "frame", "row_values"),
+        ),
         {
             "context": lambda batch: batch._context,
             "catalogue": lambda batch: batch._catalogue,
             "n_jobs": lambda batch: batch._n_jobs,
-            **{name: _batch_field(name) for name in _OF_ROWS},
+            "index": lambda batch: trimmed_index(batch.index),
+            "unfamiliar": lambda batch: batch._rows.unfamiliar,
+            "table": _table,
+            "frame": lambda batch: trimmed_frame(batch._rows.frame),
+            "row_values": lambda batch: batch._rows.row_values,
         },
         _batch,
     ),
-    "context": _kind(Context),
-    "catalogue": _kind(Catalogue, getters={"counts": _count_columns}, make=_catalogue),
-    "evaluation": _kind(Evaluation),
-    "explanation": _kind(Explanation, checked=False),
-    "estimate": _kind(Estimate, checked=False),
-    "unfamiliar": _kind(Unfamiliar, checked=False),
+    "context": kind(Context),
+    "catalogue": kind(Catalogue, getters={"counts": _count_columns}, make=_catalogue),
+    "evaluation": kind(Evaluation),
+    "explanation": kind(Explanation, checked=False),
+    "rule": kind(Rule, checked=False),
+    "term": kind(Term, checked=False),
+    "figures": kind(Figures, checked=False),
+    "holdout figures": kind(HoldoutFigures, checked=False),
+    "counterfactual": kind(Counterfactual, checked=False),
+    "row value": kind(RowValue, checked=False),
+    "provenance": kind(Provenance, checked=False),
+    "estimate": kind(Estimate, checked=False),
+    "unfamiliar": kind(Unfamiliar, checked=False),
     "status": Kind(Status, ("value",), checked=False),
     "date": Kind(Date, ("days",), {"days": float}, lambda days: Date(days), checked=False),
 }

@@ -15,7 +15,7 @@ from ...._results.context import Context
 from ...._results.parts import RowValue
 from ....explanations import Explanations
 from ....term import Term
-from ..kinds import KINDS
+from ..registry import KINDS
 from .saved import Saved, rebuilt
 
 _COUNTS = ("label", "m", "n", "observed", "holdout_m", "holdout_n", "holdout_observed")

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...._data.schema import Schema
+from ...._data.source import Source
+from ...._data.table import Table
 from ...._method.fitted import Fitted
 from ...._method.options import COVERAGE_WEIGHT
 from ...._models.fingerprints import digest, model_fingerprint, table_fingerprint
+from ...._models.pipeline import read_model
 from ...._models.predictor import Predictor
 from ....explainer import AdaWHIPS
-from ..kinds import KINDS
+from ..registry import KINDS
 from .saved import Saved, rebuilt
 
 
@@ -26,7 +30,8 @@ def predictor(reading: Saved, schema: Saved, outdated: bool = False) -> Predicto
         predict = rebuilt("library predict", predict)
     fields = {
         "reading": rebuilt("model trees", reading, predict=predict),
-        "schema": rebuilt("schema", schema),
+        # Made anew, since the saved template's dtypes have levels that may name people.
+        "schema": Schema.of(schema.columns, schema.names, schema.keys, Source(schema.template)),
         "outdated": outdated,
     }
     return KINDS["predictor"].build(fields)
@@ -46,13 +51,33 @@ def fitted(
         raise ValueError("The saved explainer is damaged: its checksum differs. Fit it again.")
     samples = [rebuilt("sample", one, table=rebuilt("table", one.table)) for one in saved]
     fields = {
-        "predictor": predictor,
+        "predictor": _read_again(predictor, samples[0].table),
         "reference": samples[0],
         "holdout": None if holdout is None else samples[1],
         "options": rebuilt("options", options),
         "class_names": class_names,
+        "reference_fingerprint": table_fingerprint(samples[0].table),
     }
     return KINDS["fitted state"].build(fields)
+
+
+def _read_again(saved: Predictor, reference: Table) -> Predictor:
+    """With all that the readers have learnt to tell since, such as the link to probabilities.
+
+    The saved trees stay if the model no longer gives those very trees. They serve as well, but
+    leave more to the model's own methods, and so are slower.
+    """
+    old, schema = saved.reading, saved.schema
+    if saved._is_outdated():
+        return saved
+    try:
+        rows = Source(schema.decode(reference))
+        reading = read_model(old.model, rows)
+    except (ValueError, TypeError):
+        return saved
+    if model_fingerprint(reading.own_ensemble) != model_fingerprint(old.ensemble):
+        return saved
+    return Predictor(reading, Schema.of(reading.ensemble.columns, schema.names, schema.keys, rows))
 
 
 def _checksum(

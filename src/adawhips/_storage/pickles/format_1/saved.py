@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import Any
 
-from ..kinds import KINDS
+from ..registry import KINDS
 
 
 class Saved(SimpleNamespace):
