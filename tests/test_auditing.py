@@ -10,7 +10,7 @@ import pytest
 from report_cases import measurements, patients
 from sklearn.ensemble import RandomForestClassifier
 
-from adawhips import AdaWHIPS, Explanations, Rule, audit
+from adawhips import AdaWHIPS, Explanations, Rule, audit, auditing
 from adawhips.auditing import Auditor, counting
 
 TRAIN, NEW = measurements(600, 0), measurements(1500, 1)
@@ -202,7 +202,7 @@ def test_mistakes_in_the_rules_are_named(given, error, message):
         audit(given, stored()[0], NEW[0])
 
 
-def test_mistakes_in_the_rows_are_named():
+def test_mistakes_in_the_rows_are_named(monkeypatch):
     (model, batch), (X, y) = stored(), NEW
     with pytest.raises(ValueError, match="X has no rows"):
         audit(batch, model, X[:0])
@@ -210,6 +210,9 @@ def test_mistakes_in_the_rows_are_named():
         audit(batch, model, X, y[1:])
     with pytest.raises(ValueError, match="give it with all, or with none"):
         Auditor(batch, model).add(X, y).add(X)
+    monkeypatch.setattr(auditing, "CELLS_AT_ONCE", 1)
+    with pytest.raises(ValueError, match=r"row 1400 \(counting from 0\)"):
+        audit(batch, model, X.assign(a=X.a.astype(object).mask(X.index == 1400, "high")))
 
 
 def test_a_stored_threshold_is_honoured():
@@ -218,6 +221,14 @@ def test_a_stored_threshold_is_honoured():
     batch = AdaWHIPS(model, threshold=0.2).fit(X).explain(new[:20])
     risk = model.predict_proba(new)[:, 1]
     for result, cut in [
+        (
+            audit(
+                batch.to_frame().assign(model_fingerprint=batch.provenance.model_fingerprint),
+                model,
+                new,
+            ),
+            0.2,
+        ),
         (audit(batch.to_json(), model, new), 0.2),
         (audit(batch, model, new, threshold=0.7), 0.7),
     ]:

@@ -20,7 +20,7 @@ from .._runtime.chunks import n_threads
 from .._runtime.extras import require
 from ..report import audit_html
 from ..term import Term, column_positions
-from .counting import Tally
+from .counting import Tally, rows_from
 from .stored import StoredRules
 from .verdicts import judge
 
@@ -99,9 +99,11 @@ class Auditor:
         for start in range(0, source.n_rows, step):
             rows = slice(start, start + step)
             part = source.take(rows)
-            table = predictor.schema.encode(part)
-            labels = predictor.label(part, table, self._threads, check=not self._tally.n_rows)
-            self._tally.add(part, positions, labels, None if outcomes is None else outcomes[rows])
+            with rows_from(start):
+                labels = predictor.label(part, predictor.schema.encode(part), self._threads)
+                self._tally.add(
+                    part, positions, labels, None if outcomes is None else outcomes[rows]
+                )
         return self
 
     def _read_model(self, source: Source) -> None:
@@ -113,7 +115,7 @@ class Auditor:
         shown = stored_names if self._class_names is None else self._class_names
         self._names = checks.names("class_names", shown, len(classes))
 
-    def _positions(self, source: Source, terms: Sequence[Any]) -> list[int]:
+    def _positions(self, source: Source, terms: Sequence[Term]) -> list[int]:
         """The column of X that each term reads. The audited model need not read it."""
         schema = self._predictor.schema
         if source.names is None:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
 from .._data import bitsets
+from .._data.errors import Refusal
 from .._data.source import Source
 from .._models.predictor import Labels
 from ..rule import Rule
@@ -44,7 +45,8 @@ class Tally:
         step = int(np.clip(MASK_BITS // (len(self.terms) + len(self._labels)), 512, ROWS_IN_CACHE))
         for start in range(0, len(labels), step):
             rows = slice(start, start + step)
-            masks = _term_masks(self.terms, positions, source.take(rows))
+            with rows_from(start):
+                masks = _term_masks(self.terms, positions, source.take(rows))
             self._count(masks, labels[rows], None if outcomes is None else outcomes[rows])
 
     def _count(self, masks: bitsets.Bits, labels: Labels, outcomes: Labels | None) -> None:
@@ -73,16 +75,26 @@ class Tally:
         self.n_uncovered += int(np.count_nonzero(uncovered))
 
 
+@contextmanager
+def rows_from(start: int) -> Iterator[None]:
+    """For work on a slice of a table: a row that is refused gets its number in the whole."""
+    try:
+        yield
+    except Refusal as error:
+        if error.row is not None:
+            error.row += start
+        raise
+
+
 def _term_masks(terms: Sequence[Term], positions: Sequence[int], source: Source) -> bitsets.Bits:
-    """The rows that pass each term, as `Rule.covers` has it, with each column read once."""
+    """The rows that pass each term, as `Rule.covers` has it."""
     masks = bitsets.zeros(len(terms), bitsets.n_words(source.n_rows))
-    bounds, columns = defaultdict(list), _RememberingSource(source)
-    for at in sorted(range(len(terms)), key=positions.__getitem__):
-        term = terms[at]
+    bounds = defaultdict(list)
+    for at, term in enumerate(terms):
         if term.op in ("<=", ">") and type(term.value) is float and term.exception is None:
             bounds[positions[at]].append(at)
         else:
-            bitsets.pack(term.mask(columns, positions[at]), masks[at])
+            bitsets.pack(term.mask(source, positions[at]), masks[at])
     for position, found in bounds.items():
         values = np.ascontiguousarray(source.numbers(position))
         masks[found] = _bound_masks([terms[at] for at in found], values)
@@ -99,12 +111,3 @@ def _bound_masks(terms: Sequence[Term], values: NDArray[np.float64]) -> bitsets.
     masks[[term.op == ">" for term in terms]] ^= bitsets.pack(~gaps)
     masks[[term.missing for term in terms]] |= bitsets.pack(gaps)
     return masks
-
-
-class _RememberingSource(Source):
-    """A table that keeps the column that was read last."""
-
-    def __init__(self, source: Source) -> None:
-        super().__init__(source.native, source.what)
-        self.numbers = lru_cache(1)(source.numbers)  # type: ignore[method-assign]
-        self.codes = lru_cache(1)(source.codes)  # type: ignore[method-assign]
