@@ -1,7 +1,11 @@
 """Raw frames through an impute, scale and one-hot Pipeline, and what is done with the batch."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -52,3 +56,18 @@ def test_pipeline(race, report, name, frame):
         "summary / explain (< 5)": summary / ours,
     }
     report(name, figures)
+
+
+def wide_pipeline(n_columns):
+    """500 rows, of which a tenth of the columns are categories."""
+    rng = np.random.default_rng(0)
+    numbers = pd.DataFrame(rng.normal(size=(500, n_columns * 9 // 10)).round(2)).add_prefix("n")
+    levels = pd.DataFrame(rng.choice(list("abc"), (500, n_columns // 10))).add_prefix("c")
+    X, trees = pd.concat([numbers, levels], axis=1), RandomForestClassifier(30, random_state=0)
+    return pipeline_around(trees).fit(X, X.n0 + X.n1 > 0), X
+
+
+def test_pipeline_fit_against_columns(race, report):
+    cases = [wide_pipeline(10_000), wide_pipeline(1_000)]
+    wide, narrow = race(*(partial(AdaWHIPS(model).fit, X) for model, X in cases), rounds=1)
+    report("seconds", {"1,000 columns": narrow, "10,000": wide, "ratio (< 10)": wide / narrow})

@@ -41,6 +41,9 @@ class Column:
 
 
 DROPPED = Column(levels=(), missing_ok=True, unseen_ok=True)  # no step of the model reads it
+# Under a stand-in, rules leave out these two kinds, and the model still gets the user's values.
+FREE_TEXT = Column(levels=())
+UNREAD = Column(levels=(), missing_ok=True)  # seen to change nothing, so we keep no copy of it
 
 
 class Tree(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 from narwhals import dependencies
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
@@ -18,6 +19,7 @@ from ._method.fitted import Fitted, Sample
 from ._method.memory import DEFAULT_LIMIT, check_memory, fit_bytes
 from ._method.options import COVERAGE_WEIGHT, Options
 from ._method.scoring import score_rule
+from ._models.imitation import with_trained_stand_in
 from ._models.predictor import Predictor
 from ._runtime import checks
 from ._runtime.chunks import n_threads
@@ -28,13 +30,14 @@ from .rule import Rule
 
 
 class AdaWHIPS:
-    """Explains single predictions of a tree ensemble with short rules.
+    """Explains single predictions of a classifier with short rules.
 
     Options are read in `fit`, but for `n_jobs`, which is read at each call.
 
     Args:
-        model: A fitted tree-ensemble classifier, or a Pipeline or wrapper around one.
+        model: A fitted classifier, or a Pipeline or wrapper around one.
         threshold: For two classes: decide the second where its probability is at least this.
+        stand_in: Take terms from trees that imitate the model, even if its own can be read.
         target_stability: The precision that the search aims for, and that `status` is judged by.
         top_fraction: The share of a row's ranked terms that the search may use.
         tolerance: A term is pruned if reversing it lowers precision by no more than this.
@@ -55,6 +58,7 @@ class AdaWHIPS:
         model: Any,
         *,
         threshold: float | None = None,
+        stand_in: bool = False,
         target_stability: float = 0.95,
         top_fraction: float = 0.2,
         tolerance: float = 0.1,
@@ -71,6 +75,7 @@ class AdaWHIPS:
     ) -> None:
         self.model = model
         self.threshold = threshold
+        self.stand_in = stand_in
         self.target_stability = target_stability
         self.top_fraction = top_fraction
         self.tolerance = tolerance
@@ -98,7 +103,11 @@ class AdaWHIPS:
         if X_holdout is None and y_holdout is not None:
             raise ValueError("y_holdout was given without X_holdout; pass both or neither.")
         sources = [Source(X)] + ([] if X_holdout is None else [Source(X_holdout, "X_holdout")])
-        predictor = Predictor.of(self.model, sources[0], self.feature_names, options.threshold)
+        if not isinstance(self.stand_in, bool | np.bool_):
+            raise checks.fault("stand_in", self.stand_in, "True or False")
+        predictor = Predictor.of(
+            self.model, sources[0], self.feature_names, options.threshold, self.stand_in
+        )
         classes = predictor.classes
         shown = classes if self.class_names is None else self.class_names
         class_names = checks.names("class_names", shown, len(classes))
@@ -121,6 +130,10 @@ class AdaWHIPS:
 
         reference = sample(sources[0], y, "y")
         holdout = None if X_holdout is None else sample(sources[1], y_holdout, "y_holdout")
+        if predictor.reading.stand_in:
+            predictor = with_trained_stand_in(
+                predictor, reference.table, reference.labels, options.random_state, threads
+            )
         self._state = Fitted(predictor, reference, holdout, options, class_names, threads)
         return self
 

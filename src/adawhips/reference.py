@@ -117,6 +117,10 @@ class ReferenceAdaWHIPS:
         self.model = Predictor.of(
             self.given.model, Source(X), self.given.feature_names, self.options.threshold
         )
+        if self.model.reading.stand_in or self.given.stand_in:
+            raise TypeError(
+                "The reference needs a model's own trees. For a stand-in, use AdaWHIPS."
+            )
         self.trees, self.K = self.model.reading.ensemble, len(self.model.classes)
         self.reference = self._rows(Source(X), y)
         self.holdout = None if X_holdout is None else self._rows(Source(X_holdout), y_holdout)

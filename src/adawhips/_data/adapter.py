@@ -88,7 +88,7 @@ class Adapter:
         """
         part = source.take(rows)
         yield self._unlabelled(self._as_given(part, self.form(source)))
-        if source.is_records or not self._has_other_gaps(part):
+        if not self.schema.unread and (source.is_records or not self._has_other_gaps(part)):
             yield self._unlabelled(self.schema.decode(table if rows is None else table.take(rows)))
 
     def _as_given(self, source: Source, form: Form) -> Any:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import reprlib
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
@@ -69,6 +70,29 @@ def as_days(values: NDArray[Any], what: str) -> NDArray[np.float64]:
             "missing ones empty."
         ) from None
     return np.array(days, dtype=np.float64)
+
+
+def layout_of(cells: Sequence[Any]) -> str:
+    """How a column holds its dates: "date" objects, text such as "0000-00-00", or else ""."""
+    if texts := [cell for cell in cells if isinstance(cell, str)]:
+        return re.sub(r"\d", "0", max(texts, key=len)).replace("-00:00", "+00:00")
+    return "date" if any(type(cell) is date for cell in cells) else ""
+
+
+def from_days(days: NDArray[np.float64], layout: str) -> NDArray[Any]:
+    """Undo `as_days`, for a column with this layout."""
+    times = (days * _DAY).round().astype("timedelta64[us]") + np.datetime64(0, "us")
+    if not layout:
+        return times
+    if layout == "date":
+        return times.astype("datetime64[D]").astype(object)
+    local = layout.removesuffix("Z").removesuffix("+00:00")
+    zone = layout.removeprefix(local)
+    texts = [
+        None if text == "NaT" else text[: len(local)].replace("T", local[10:11]) + zone
+        for text in np.datetime_as_string(times).tolist()
+    ]
+    return np.array(texts, dtype=object)
 
 
 def _is_missing(value: Any) -> bool:

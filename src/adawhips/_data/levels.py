@@ -32,6 +32,13 @@ def plain(value: Any) -> Level | None:
     return None if text in ("<NA>", "NaT") and not isinstance(value, str) else text
 
 
+def as_passed(cell: Any) -> Any:
+    """Like `plain`, for a cell that only the model reads: a list of codes must stay a sequence."""
+    return (
+        tuple(map(as_passed, cell)) if isinstance(cell, list | tuple | np.ndarray) else plain(cell)
+    )
+
+
 def spelling(cell: Any) -> str:
     """What `plain` forgets and a model may heed: None is not NaN, nor a date its own text."""
     if isinstance(cell, str):

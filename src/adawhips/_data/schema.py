@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._ensemble import DROPPED, Column, Level
+from .._ensemble import DROPPED, FREE_TEXT, UNREAD, Column, Level
 from .building import table_like
-from .dates import as_days
-from .levels import LevelCodes, level_codes, lookup, objects, plain, recode, spelling
+from .dates import as_days, from_days, layout_of
+from .levels import LevelCodes, as_passed, level_codes, lookup, objects, plain, recode, spelling
 from .privacy import template_of
 from .source import Source, as_numbers
 from .table import Table, with_columns
@@ -48,6 +48,7 @@ class Schema:
     originals: dict[int, dict[Level | None, Any]] = field(default_factory=dict)
     # The columns in which the reference spells a gap in more than one way.
     mixed_gaps: tuple[int, ...] = ()
+    date_layouts: dict[int, str] = field(default_factory=dict)  # see `dates.layout_of`
 
     @classmethod
     def of(
@@ -72,7 +73,9 @@ class Schema:
             if len({spelling(cell) for level, cell in odd if level is None}) > 1:
                 mixed_gaps.append(position)
         template = template_of(reference, columns)
-        return cls(columns, names, keys, template, originals, tuple(mixed_gaps))
+        dates = [position for position, column in enumerate(columns) if column.is_date]
+        layouts = {position: layout_of(reference.distinct(position)[1]) for position in dates}
+        return cls(columns, names, keys, template, originals, tuple(mixed_gaps), layouts)
 
     @cached_property
     def reference(self) -> Source:
@@ -101,6 +104,14 @@ class Schema:
     def dropped(self) -> frozenset[int]:
         """The columns that no step of the model reads."""
         return frozenset(at for at in self.codes if self.columns[at] == DROPPED)
+
+    @cached_property
+    def unread(self) -> frozenset[int]:
+        return frozenset(at for at in self.codes if self.columns[at] == UNREAD)
+
+    @cached_property
+    def _free_text(self) -> frozenset[int]:
+        return frozenset(at for at in self.codes if self.columns[at] == FREE_TEXT)
 
     @cached_property
     def _dates(self) -> list[int]:
@@ -161,11 +172,12 @@ class Schema:
             columns[at] = as_days(source.column(where[at]), what)
         as_codes = self.holding_codes(source) if self.coded else ()
         for at, known in self.codes.items():
-            if at in self.dropped and (not with_unused or where[at] == ABSENT):
+            is_skipped = at in self.dropped and (not with_unused or where[at] == ABSENT)
+            if is_skipped or at in self.unread:
                 levels[at], columns[at] = (), np.full(source.n_rows, np.nan)
                 continue
             (codes, cells), own = source.distinct(where[at]), self.columns[at].levels or ()
-            found = [*map(plain, cells)]
+            found = [*map(as_passed if at in self._free_text else plain, cells)]
             if at in as_codes:
                 found = [_level_of_code(code, own) for code in found]
             levels[at], recoded = recode(found, own, known)
@@ -232,8 +244,7 @@ class Schema:
         for at, column in enumerate(self.columns):
             values = table.column(at)
             if column.is_date:
-                microseconds = (values * 86_400e6).round()
-                values = microseconds.astype("timedelta64[us]") + np.datetime64(0, "us")
+                values = from_days(values, self.date_layouts[at])
             elif len(table.levels.get(at, ())) and at not in as_codes:
                 originals = {None: np.nan} | self.originals.get(at, {})
                 levels = (originals.get(level, level) for level in (*table.levels[at], None))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,13 @@ class Simulation:
     def pieces(self, start: int = 0) -> Iterator[Table]:
         step = max(PIECE_CELLS // len(self._column_seeds), 1)
         return (self.take(slice(at, at + step)) for at in range(start, len(self), step))
+
+    def labelled(self, label: Callable[[Table], NDArray[np.int32]]) -> tuple[Simulation, Any]:
+        """The rows that get a label, and their labels. A negative one stands for none."""
+        labels = np.concatenate([*map(label, self.pieces())])
+        kept, rows = copy(self), labels >= 0
+        kept._donors, kept._row_seeds = self._donors[rows], self._row_seeds[rows]
+        return kept, labels[rows]
 
 
 class Neighbourhoods:

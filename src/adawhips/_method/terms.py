@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._data.dates import Date
 from .._data.schema import Schema
 from .._data.table import Table
 from .._ensemble import Ensemble
@@ -109,6 +110,8 @@ class TermNamer:
         ):
             exception = marker
         if math.isfinite(threshold):
+            if self._schema.columns[position].is_date:
+                threshold = Date.at_most(threshold)
             return Term(name, ">" if right else "<=", threshold, missing, exception, position)
         # Every number goes the same way, so the split only tells numbers from gaps and markers.
         op = "not in" if right == (threshold < 0) else "in"

@@ -18,16 +18,19 @@ from .._data.source import Source
 from .._data.table import Table
 from .._ensemble import ModelTrees
 from .._runtime import checks
-from .._runtime.chunks import chunks
+from .._runtime.chunks import chunks, even_chunks
 from .node_inputs import NodeInputs
-from .pipeline import fitted_names, read_model
+from .pipeline import fitted_names
 from .pipeline.wrappers import members
 from .probability import from_scores, has_probabilities, own_probabilities, with_threshold
+from .stand_in.reading import read_or_stand_in
 from .sweep import add_sweep
 from .trust import Flags, Rows, Trust
 from .watch import Watch
 
 Labels = NDArray[np.int32]
+ROWS_A_CALL = 4096  # where the model labels many rows, so that progress can be shown
+MOST_RETRIES = 512  # calls spent on finding the simulated rows that a model refuses
 _PROBABILITY_TOLERANCE = 1e-5  # for a library that works in float32
 
 
@@ -56,8 +59,14 @@ class Predictor:
 
     @classmethod
     def of(
-        cls, model: Any, reference: Source, feature_names: Any, threshold: float | None = None
+        cls,
+        model: Any,
+        reference: Source,
+        feature_names: Any,
+        threshold: float | None = None,
+        stand_in: bool = False,
     ) -> Predictor:
+        """A model that needs a stand-in gets one with no trees, which is enough to label rows."""
         keys = fitted_names(model)
         if reference.n_rows == 0:
             raise reference.refusal(
@@ -68,10 +77,11 @@ class Predictor:
         shown = None if feature_names is None else checks.names("feature_names", feature_names)
         if keys is None and shown is not None and set(shown) <= set(reference.names or ()):
             keys = shown
-        n_columns = getattr(model, "n_features_in_", None) if keys is None else len(keys)
+        # CatBoost counts no columns once it has been loaded from a file.
+        n_columns = len(keys) if keys else getattr(model, "n_features_in_", None) or None
         if reference.names is None or keys is not None:  # else the reader may yet find names
             reference = reference.take(columns=match_columns(reference, keys, n_columns))
-        reading = read_model(model, reference)
+        reading = read_or_stand_in(model, reference, force=stand_in)
         if threshold is not None:
             reading = with_threshold(reading, threshold)
         columns, keys = reading.ensemble.columns, keys or reading.names
@@ -97,15 +107,48 @@ class Predictor:
 
     def label(self, source: Source, table: Table, threads: int, *, check: bool = False) -> Labels:
         """The model's label for every row. With `check`, a model unlike its trees is refused."""
-        if not self.walk_decides(source):
-            return self.ask_model(source, table, None)
-        return self.confirm(source, table, *self.walk(table, threads), check=check)
+        if self.walk_decides(source):
+            return self.confirm(source, table, *self.walk(table, threads), check=check)
+        labels, rows = np.empty(len(table), np.int32), np.arange(len(table))
+        size = max(ROWS_A_CALL, len(table) // 50)
+        for part in even_chunks(len(table), size, f"Labelling {source.what}"):
+            labels[part] = self.ask_model(source, table, rows[part])
+        return labels
 
     def label_simulated(self, table: Table, threads: int) -> Labels:
-        """The model's label for rows that we made up, and that no user's table stands behind."""
-        if self.reading.trees_decide:
-            return self.walk(table, threads)[0]
-        return self.ask_model(Source(self.schema.decode(table), "the simulated rows"), table, None)
+        """The model's label for rows that we made up, or -1 where it refuses one."""
+        if not self.reading.trees_decide:
+            return self._ask_simulated(table)
+        labels, flagged = self.walk(table, threads)
+        rows = flagged.nonzero()[0]  # of these, a near tie is not worth a call
+        rows = rows[self._has_odd_value(table, rows)] if len(rows) else rows
+        for doubted in self._trust.doubted_numbers(table):
+            rows = np.union1d(rows, doubted.nonzero()[0])
+        if len(rows):
+            labels[rows] = self._ask_simulated(table.take(rows))
+        return labels
+
+    def _ask_simulated(self, table: Table) -> Labels:
+        """Cells of real rows can make a row that a model refuses, such as a negative stay.
+
+        A refused piece is halved until the retries run out. The rows then left stay unlabelled.
+        """
+        labels, retries = np.full(len(table), -1, np.int32), MOST_RETRIES
+        for piece in even_chunks(len(table), ROWS_A_CALL, "Labelling simulated rows"):
+            pending = [piece]
+            while pending and retries > 0:
+                part = table.take(rows := pending.pop())
+                source = Source(self.schema.decode(part), "the simulated rows")
+                try:
+                    labels[rows] = self.ask_model(source, part, None)
+                except ValueError:
+                    retries -= 1
+                    if retries == 0 and labels.max() < 0:
+                        raise
+                    if len(part) > 1:
+                        middle = rows.start + len(part) // 2
+                        pending += [slice(middle, rows.stop), slice(rows.start, middle)]
+        return labels
 
     def walk(self, table: Table, threads: int) -> tuple[Labels, Flags]:
         """The trees' label for every row, and whether the kernel holds it doubtful."""

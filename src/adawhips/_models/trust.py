@@ -143,12 +143,17 @@ class Trust:
                 record.trusted = False
         return unsure if record.trusted else np.ones(len(table), np.bool_)
 
-    def _odd_numbers(self, source: Source, table: Table, record: Record) -> list[Flags]:
+    def doubted_numbers(self, table: Table) -> list[Flags]:
+        """For each range that a column doubts, the rows with a number in it."""
         masks = []
         for at, column in self._doubt:
             values = table.column(at)
             for low, high in column.doubt:
                 masks.append((values >= low) & (values <= high) & (values != column.marker))
+        return masks
+
+    def _odd_numbers(self, source: Source, table: Table, record: Record) -> list[Flags]:
+        masks = self.doubted_numbers(table)
         for at in record.whole:  # LightGBM rounds a matrix of integers to float32
             values, cuts = table.column(at), self._large_cuts[at]
             with np.errstate(over="ignore"):

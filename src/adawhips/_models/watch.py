@@ -123,6 +123,14 @@ def _booster_readers(part: Any) -> list[Callable[[], Any]]:
         return [part.num_trees]
     if isinstance(part, getattr(sys.modules.get("xgboost"), "Booster", ())):
         return [part.num_boosted_rounds, lambda: part.attr("best_iteration"), _canary(part)]
+    if isinstance(part, getattr(sys.modules.get("catboost"), "CatBoost", ())):
+        core = part._object  # the public ways to these take far longer
+        return [
+            core._get_tree_count,
+            core._get_scale_and_bias,
+            core._get_binclass_probability_threshold,
+            lambda: part.get_metadata().get("model_guid"),
+        ]
     return []
 
 

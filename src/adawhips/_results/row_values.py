@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._core import filled
+from .._data.dates import Date
 from .._data.schema import Schema
 from .._data.table import Table
 from .parts import RowValue
@@ -18,6 +19,8 @@ def row_value(table: Table, schema: Schema, position: int, number: float) -> Row
     """From the number that stands for it in the table."""
     if number != number:
         return RowValue(None, schema.columns[position].fill)
+    if schema.columns[position].is_date:
+        return RowValue(Date(number))
     levels = table.levels.get(position)
     return filled(RowValue, (number if levels is None else levels[int(number)], None))
 

@@ -92,6 +92,19 @@ def chunks(
             bar.close()
 
 
+def even_chunks(n_rows: int, size: int, title: str) -> Generator[slice]:
+    """Slices of one size, with a progress bar if they take long and someone is watching."""
+    pieces = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+    if len(pieces) < 2 or not _wants_bar(None, BAR_AFTER_SECONDS):
+        yield from pieces
+        return
+    tqdm = require("tqdm.auto", "progress").tqdm
+    with tqdm(desc=title, total=n_rows, unit="row", delay=BAR_AFTER_SECONDS, leave=False) as bar:
+        for piece in pieces:
+            yield piece
+            bar.update(piece.stop - piece.start)
+
+
 def _wants_bar(progress: bool | None, elapsed: float) -> bool:
     if progress is not None or elapsed < BAR_AFTER_SECONDS:
         return False

@@ -90,7 +90,7 @@ def _loss(model: Any) -> str:
 def _levels(source: Source | None, position: int) -> tuple[Level, ...]:
     """The model keeps only hashes of its levels, so the reference rows must name them."""
     found = [] if source is None else source.codes(position)[1]
-    levels = tuple(level for level in found if type(level) in (str, int))
+    levels = tuple(level for level in found if type(level) is str or type(level) is int)
     if not levels:
         raise Unreadable(f"No level of CatBoost's categorical column {position} is known.")
     return levels

@@ -121,7 +121,7 @@ def _check_objective(objective: str) -> None:
         )
     if objective not in _CLASSIFIERS:
         raise TypeError(
-            f"The LightGBM model is a {'ranker' if 'rank' in objective else 'regressor'}, with "
+            f"The lightgbm.Booster is a {'ranker' if 'rank' in objective else 'regressor'}, with "
             f"objective {objective!r}; expected a classifier. Train it with one of {_CLASSIFIERS}."
         )
 

@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 from ..._data.source import Source, plain
 from ..._ensemble import Column, Ensemble, ModelTrees, Tree
-from ..refusals import Unreadable
+from ..refusals import Unreadable, class_name, multi_output
 from .common import LeftSets, class_offset, float32_cuts
 from .inputs import Feed, LibraryPredict, declared_categories, holds_codes, whole_numbers
 
@@ -26,7 +26,7 @@ _NO_PROBABILITIES = ("binary:logitraw", "binary:hinge")
 def read_classifier(model: Any, feed: Feed) -> ModelTrees:
     if not model.__sklearn_is_fitted__():
         raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call its fit first.")
-    learner = _learner(model.get_booster(), also="reg:logistic")
+    learner = _learner(model, model.get_booster(), also="reg:logistic")
     # Unlike a bare Booster, the classifier leaves out the rounds after the best.
     best = learner["attributes"].get("best_iteration")
     missing = np.nan if model.missing is None else float(model.missing)
@@ -37,7 +37,7 @@ def read_classifier(model: Any, feed: Feed) -> ModelTrees:
 
 
 def read_booster(booster: Any, feed: Feed) -> ModelTrees:
-    learner = _learner(booster)
+    learner = _learner(booster, booster)
     margins = _Margins(booster, linear=learner["gradient_booster"]["name"] == "gblinear")
     return _read(learner, feed, LibraryPredict(margins, threshold=0.0))
 
@@ -61,7 +61,7 @@ class _Margins:
         return softmax(margins, axis=1) if margins.ndim == 2 else self._predict(X, margins=False)
 
 
-def _learner(booster: Any, also: str = "") -> dict[str, Any]:
+def _learner(model: Any, booster: Any, also: str = "") -> dict[str, Any]:
     """The model's description, once it is known to be a classifier."""
     try:
         trained = booster.num_boosted_rounds() > 0
@@ -73,15 +73,12 @@ def _learner(booster: Any, also: str = "") -> dict[str, Any]:
     objective = learner["objective"]["name"]
     if not objective.startswith(("binary:", "multi:")) and objective != also:
         raise TypeError(
-            f"The XGBoost model is a {'ranker' if objective.startswith('rank') else 'regressor'}, "
+            f"The {class_name(model)} is a {'ranker' if 'rank' in objective else 'regressor'}, "
             f"with objective {objective!r}; expected a classifier. Train it with a 'binary:' or "
             "'multi:' objective."
         )
     if (targets := int(learner["learner_model_param"]["num_target"])) > 1:
-        raise ValueError(
-            f"The XGBoost model is multi-output, with {targets} targets; expected one. Fit a model "
-            "for each target."
-        )
+        raise multi_output(model, targets)
     return learner
 
 
