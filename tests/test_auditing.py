@@ -147,6 +147,22 @@ def test_the_bias_of_an_estimate_does_not_shrink_with_rows():
         "holds",
     )
     assert on_paper([estimated], 9_300, 10_000).n_slipped == 1
+    # Few simulated rows meet a narrow rule, however many reference rows do.
+    assert on_paper([estimated | {"coverage": 0.005}], 9_300, 10_000).n_slipped == 0
+
+
+def test_a_version_1_file_is_judged_on_its_reference_counts_with_a_warning():
+    old = row("a > 0", holdout_n_covered=None, holdout_n_agreeing=None)
+    result = on_paper([old], 70, 100)
+    assert (result.rules[0].then.basis, result.n_slipped) == ("reference", 1)
+    assert "which flatters it" in " ".join(str(result).split())
+
+
+def test_rules_that_differ_only_in_order_are_one():
+    result = on_paper(
+        [row("a > 0 AND b > 0"), row("b > 0 AND a > 0"), row("a > 0 AND b > 0", 0)], 5, 9
+    )
+    assert [(one.prediction, one.now.n_agreeing) for one in result.rules] == [(1, 5), (0, 0)]
 
 
 def test_another_model_is_named_and_need_not_read_the_rules_columns():

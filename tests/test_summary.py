@@ -1,7 +1,9 @@
 import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from report_cases import cohort, explained, explainer
 from sklearn.ensemble import RandomForestClassifier
@@ -128,3 +130,16 @@ def test_a_rule_without_terms_covers_nobody():
     assert (part.rules, len(part.left_over), part.features) == ((), 50, {})
     assert part.n_usual == 50
     assert [(weak.status, weak.n_explained) for weak in part.weak_rules] == [("no_terms", 50)]
+
+
+def test_rules_that_differ_only_in_order_are_one():
+    X = pd.DataFrame([[0, 0], [0, 1], [1, 0], [1, 1]] * 30, columns=["a", "b"])
+    model = RandomForestClassifier(3, random_state=0).fit(X, X.a & X.b)
+    batch = AdaWHIPS(model).fit(X).explain(X.iloc[[3, 7]])
+    catalogue = batch._catalogue
+    turned = replace(catalogue, term_ids=catalogue.term_ids[::-1], rule_of_row=np.zeros(1, int))
+    batch._catalogue = type(catalogue).concat(
+        [replace(catalogue, rule_of_row=np.zeros(1, int)), turned]
+    )
+    assert len(set(batch.rule_texts())) == 2
+    assert [listed.n_explained for listed in batch.summary().classes[0].rules] == [2]

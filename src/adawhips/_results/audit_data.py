@@ -62,8 +62,8 @@ class AuditData:
 
     @property
     def same_model(self) -> bool | None:
-        """Whether the audited model made all the rules; None if that was not stored."""
-        if not self.stored_fingerprints:
+        """Whether the audited model made all the rules; None if a fingerprint is lacking."""
+        if not (self.stored_fingerprints and self.model_fingerprint):
             return None
         return self.stored_fingerprints == (self.model_fingerprint,)
 

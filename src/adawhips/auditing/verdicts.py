@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from .._method.simulated_rows import ESTIMATE_ROWS
 from .._results.audit_data import Verdict
 from .._results.leading import Basis, Leading
 
@@ -23,9 +25,8 @@ def judge(
     stated: Sequence[Leading], n_covered: NDArray[np.int64], n_agreeing: NDArray[np.int64]
 ) -> tuple[NDArray[np.float64], list[Verdict]]:
     """Each rule's p-value and verdict, from what was stated and its counts on the new rows."""
-    n_then = np.array([then.counts.n_covered for then in stated], dtype=np.int64)
+    n_then = np.array([*map(_rows_behind, stated)], dtype=np.int64)
     fair = np.array([max((t.precision or 0) - OVERSTATEMENT[t.basis], 0) for t in stated])
-    # Simulated rows are made of real ones, so an estimate counts as the real rows that it covers.
     agreeing_then = np.rint(fair * n_then).astype(np.int64)
     tested = (n_then > 0) & (n_covered > 0)
     p_values, slipped = np.full(len(stated), np.nan), np.zeros(len(stated), dtype=np.bool_)
@@ -36,3 +37,11 @@ def judge(
     holds = tested & (n_covered >= MIN_ROWS) & (n_agreeing >= (fair - MAX_FALL) * n_covered)
     verdicts = np.select([slipped, holds], [Verdict.SLIPPED, Verdict.HOLDS], Verdict.TOO_FEW_ROWS)
     return p_values, [*map(Verdict, verdicts)]
+
+
+def _rows_behind(then: Leading) -> int:
+    """An estimate is no surer than its simulated rows, nor than the real ones they are made of."""
+    counts = then.counts
+    if then.basis is not Basis.ESTIMATE:
+        return counts.n_covered
+    return min(counts.n_covered, math.ceil(counts.coverage * ESTIMATE_ROWS))
