@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, repeat
+from math import isfinite
 from typing import Any
+
+import numpy as np
 
 from ..._results.batch_data import BatchData
 from ..._results.explanation_data import ExplanationData
@@ -55,55 +57,61 @@ def dump_batch(batch: BatchData[Any]) -> str:
     header = _header(BATCH, batch.provenance)
     header["classes"] = [*map(write_label, batch.classes)]
     header["class_names"] = [*map(str, batch.class_names)]
-    return "".join(["{", _text(header), ', "explanations": [', *_row_texts(batch), "]}"])
+    return "".join(["{", _members_text(header), ', "explanations": [', *_row_pieces(batch), "]}"])
 
 
-def _row_texts(batch: BatchData[Any]) -> Iterator[str]:
-    """Each row's object, in pieces. What follows from a rule is made into text once."""
+def _row_pieces(batch: BatchData[Any]) -> Iterator[str]:
+    """The text of the rows' objects, in pieces. What follows from a rule is made into text once."""
     catalogue, context = batch._catalogue, batch._context
     parts = [catalogue.parts(rule, context) for rule in range(len(catalogue.counts))]
     rules = [context.explanation(ExplanationData, one) for one in parts]
-    verdicts = [_text(_verdict_members(rule)) for rule in rules]
-    endings = [f", {_text(_rule_members(rule))}}}" for rule in rules]
+    verdicts = np.array([_members_text(_verdict_members(rule)) for rule in rules], dtype=object)
+    shared = np.array([f", {_members_text(_rule_members(rule))}}}" for rule in rules], dtype=object)
+    verdict_of_row = verdicts[catalogue.rule_of_row]
+    unfamiliar = np.flatnonzero(batch._rows.unfamiliar)  # only these have a verdict of their own
+    if len(unfamiliar):
+        verdict_of_row[unfamiliar] = [_members_text(_verdict_members(x)) for x in batch[unfamiliar]]
     for start in range(0, len(batch), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        rule_of_row = catalogue.rule_of_row[rows].tolist()
-        own = zip(_row_members_texts(batch, rows), rule_of_row, strict=True)
-        unfamiliar = batch._rows.unfamiliar[rows].astype(bool).tolist()
-        for at, (members, rule) in enumerate(own):
-            yield ", {" if start + at else "{"
-            yield members
-            # Only an unfamiliar row has a verdict of its own.
-            yield _text(_verdict_members(batch[start + at])) if unfamiliar[at] else verdicts[rule]
-            yield endings[rule]
+        openings = chain([", {" if start else "{"], repeat(", {"))
+        columns = _own_texts(batch, rows), verdict_of_row[rows], shared[catalogue.rule_of_row[rows]]
+        yield from chain.from_iterable(zip(openings, *columns, strict=False))
 
 
-def _row_members_texts(batch: BatchData[Any], rows: slice) -> list[str]:
+def _own_texts(batch: BatchData[Any], rows: slice) -> list[str]:
     """The members of `to_document` that are a row's own, without making its object."""
-    margins = [*map(_value_text, batch._rows.margin[rows].tolist())]
-    probabilities = ["null"] * len(margins)
+    indexes = map(_label_text, batch.index[rows].tolist())
+    margins = [*map(_label_text, batch._rows.margin[rows].tolist())]
+    probabilities: Iterable[str] = ["null"] * len(margins)
     if batch.probabilities is not None:
-        probabilities = [*map(dumps, batch.probabilities[rows].tolist())]
-    values = batch._row_values(rows)
-    distinct = {id(value): value for value in chain.from_iterable(values)}
-    written = {key: dumps(_row_value(value)) for key, value in distinct.items()}
+        by_class = [map(_text, column) for column in batch.probabilities[rows].T.tolist()]
+        probabilities = [f"[{', '.join(row)}]" for row in zip(*by_class, strict=True)]
+    values = batch._row_values(rows)  # equal values are one object, so they are written once too
+    written = {
+        key: f'{{"value": {_label_text(cell.value)}, "imputed": {_label_text(cell.imputed)}}}'
+        for key, cell in {id(cell): cell for cell in chain.from_iterable(values)}.items()
+    }
+    cells = [", ".join([written[id(cell)] for cell in row]) for row in values]
     return [
-        f'"index": {_value_text(index)}, "margin": {margin}, "probabilities": {shares}, '
-        f'"row_values": [{", ".join([written[id(value)] for value in own])}], '
-        for index, margin, shares, own in zip(
-            batch.index[rows].tolist(), margins, probabilities, values, strict=True
-        )
+        f'"index": {index}, "margin": {margin}, "probabilities": {shares}, "row_values": [{own}], '
+        for index, margin, shares, own in zip(indexes, margins, probabilities, cells, strict=True)
     ]
 
 
-def _value_text(value: Any) -> str:
-    is_number = type(value) is int or (type(value) is float and math.isfinite(value))
-    return repr(value) if is_number else dumps(write_label(value))
+def _text(value: Any, convert: Callable[[Any], Any] | None = None) -> str:
+    """As `dumps`, which takes longer to start than to write a number."""
+    if type(value) is int or (type(value) is float and isfinite(value)):
+        return repr(value)
+    return "null" if value is None else dumps(value if convert is None else convert(value))
 
 
-def _text(members: Members) -> str:
+def _label_text(value: Any) -> str:
+    return _text(value, write_label)
+
+
+def _members_text(members: Members) -> str:
     """Some members of an object, to stand beside others between one pair of braces."""
-    return ", ".join([f'"{name}": {dumps(value)}' for name, value in members.items()])
+    return ", ".join([f'"{name}": {_text(value)}' for name, value in members.items()])
 
 
 def _header(kind: str, provenance: Provenance) -> Members:
