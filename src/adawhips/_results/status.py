@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum, StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,6 +84,7 @@ def _faults(e: Evidence) -> list[Any]:
     return [*basic, leading < e.target, real_m < FEWEST_REAL_ROWS, contradicted, beats_prior == 0]
 
 
+@lru_cache(maxsize=2**12)  # the wording of a verdict asks for its cause several times
 def cause_of(evidence: Evidence) -> Cause:
     return next((Cause(at) for at, fault in enumerate(_faults(evidence)) if fault), Cause.REACHED)
 
