@@ -80,7 +80,7 @@ class Rule:
 
     def to_dict(self) -> dict[str, Any]:
         """JSON-ready terms, with the rule's text for readers."""
-        return {"text": str(self), "terms": [_term_dict(term) for term in self.terms]}
+        return {"text": str(self), "terms": [term_dict(term) for term in self.terms]}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Rule:
@@ -92,7 +92,7 @@ class Rule:
         return rule
 
 
-def _term_dict(term: Term) -> dict[str, Any]:
+def term_dict(term: Term) -> dict[str, Any]:
     value = str(term.value) if isinstance(term.value, Date) else term.value
     return {
         "feature": term.feature,

@@ -5,16 +5,18 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from math import isfinite
 from typing import Any
 
 import numpy as np
 
 from ..._results.batch_data import BatchData
+from ..._results.catalogue import Catalogue
 from ..._results.explanation_data import ExplanationData
 from ..._results.parts import Estimate, Figures, Provenance, RowValue, Unfamiliar
 from ..._results.reason import reason_text
+from ...rule import term_dict
 from .values import (
     BATCH,
     ONE,
@@ -49,7 +51,8 @@ def to_document(one: ExplanationData) -> Members:
         "probabilities": None if probabilities is None else [*map(float, probabilities)],
         "row_values": None if values is None else [*map(_row_value, values)],
         **_verdict_members(one),
-        **_rule_members(one),
+        "rule": one.rule.to_dict(),
+        **_figure_members(one),
     }
 
 
@@ -64,9 +67,13 @@ def _row_pieces(batch: BatchData[Any]) -> Iterator[str]:
     """The text of the rows' objects, in pieces. What follows from a rule is made into text once."""
     catalogue, context = batch._catalogue, batch._context
     parts = [catalogue.parts(rule, context) for rule in range(len(catalogue.counts))]
-    rules = [context.explanation(ExplanationData, one) for one in parts]
+    # The reason is worded for an explained row, though it does not depend on that row's values.
+    rules = [context.explanation(ExplanationData, one, row_values=()) for one in parts]
     verdicts = np.array([_members_text(_verdict_members(rule)) for rule in rules], dtype=object)
-    shared = np.array([f", {_members_text(_rule_members(rule))}}}" for rule in rules], dtype=object)
+    endings = [
+        f', "rule": {text}, {_members_text(_figure_members(rule))}}}'
+        for text, rule in zip(_rule_texts(catalogue), rules, strict=True)
+    ]
     verdict_of_row = verdicts[catalogue.rule_of_row]
     unfamiliar = np.flatnonzero(batch._rows.unfamiliar)  # only these have a verdict of their own
     if len(unfamiliar):
@@ -74,8 +81,19 @@ def _row_pieces(batch: BatchData[Any]) -> Iterator[str]:
     for start in range(0, len(batch), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         openings = chain([", {" if start else "{"], repeat(", {"))
-        columns = _own_texts(batch, rows), verdict_of_row[rows], shared[catalogue.rule_of_row[rows]]
+        shared = map(endings.__getitem__, catalogue.rule_of_row[rows].tolist())
+        columns = _own_texts(batch, rows), verdict_of_row[rows].tolist(), shared
         yield from chain.from_iterable(zip(openings, *columns, strict=False))
+
+
+def _rule_texts(catalogue: Catalogue) -> Iterator[str]:
+    """Each rule's `to_dict` as text. Rules share their terms, so each of those is written once."""
+    terms = [dumps(term_dict(term)) for term in catalogue.terms]
+    listed = [terms[at] for at in catalogue.term_ids.tolist()]
+    for text, (start, stop) in zip(
+        catalogue.texts, pairwise(catalogue.offsets.tolist()), strict=True
+    ):
+        yield f'{{"text": {dumps(text)}, "terms": [{", ".join(listed[start:stop])}]}}'
 
 
 def _own_texts(batch: BatchData[Any], rows: slice) -> list[str]:
@@ -84,8 +102,9 @@ def _own_texts(batch: BatchData[Any], rows: slice) -> list[str]:
     margins = [*map(_label_text, batch._rows.margin[rows].tolist())]
     probabilities: Iterable[str] = ["null"] * len(margins)
     if batch.probabilities is not None:
-        by_class = [map(_text, column) for column in batch.probabilities[rows].T.tolist()]
-        probabilities = [f"[{', '.join(row)}]" for row in zip(*by_class, strict=True)]
+        found = batch.probabilities[rows]
+        # Python prints a list of finite numbers as JSON does, and sooner.
+        probabilities = map(repr if np.isfinite(found).all() else dumps, found.tolist())
     values = batch._row_values(rows)  # equal values are one object, so they are written once too
     written = {
         key: f'{{"value": {_label_text(cell.value)}, "imputed": {_label_text(cell.imputed)}}}'
@@ -145,13 +164,12 @@ def _unfamiliar(column: Unfamiliar) -> Members:
     return {"feature": column.feature, "missing": bool(column.missing)}
 
 
-def _rule_members(one: ExplanationData) -> Members:
+def _figure_members(one: ExplanationData) -> Members:
     return {
         "prediction": write_label(one.prediction),
         "class_name": str(one.class_name),
         "prior": float(one.prior),
         "expected_precision": optional(float, one.expected_precision),
-        "rule": one.rule.to_dict(),
         "counterfactuals": [
             {
                 "n_covered": int(space.n_covered),
