@@ -126,8 +126,9 @@ class Auditor:
         key_of = dict(zip(schema.names, keys, strict=False))
         if self._stored.fingerprints == [self._fingerprint]:
             # The rules may have been made under `feature_names`, but they know their columns.
-            renamed = (t for t in terms if t.position is not None and t.feature not in source.names)
-            key_of |= {term.feature: keys[term.position] for term in renamed}
+            for term in terms:
+                if term.position is not None and term.feature not in source.names:
+                    key_of[term.feature] = keys[term.position]
         return source.positions([key_of.get(term.feature, term.feature) for term in terms])
 
     def result(self) -> Audit:
