@@ -8,7 +8,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ class Chunk(NamedTuple):
     last_line: str = ""  # of a CSV file: the last row as it is written
 
 
+@lru_cache(maxsize=2**16)
 def name_key(name: str) -> str:
     """A column name without its case and padding. LightGBM stores spaces as underscores."""
     plain = unicodedata.normalize("NFKC", name).replace("\ufeff", "").strip().casefold()
