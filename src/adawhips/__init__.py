@@ -10,9 +10,12 @@ from .explanations import Explanations
 from .rule import Rule
 from .samme_r import SAMMERClassifier
 from .term import Term
+from .whatif import Answer, Answers
 
 __all__ = [
     "AdaWHIPS",
+    "Answer",
+    "Answers",
     "Explanation",
     "Explanations",
     "Rule",

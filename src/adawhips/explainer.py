@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -27,6 +27,7 @@ from .examples import Examples, find_examples
 from .explanation import Explanation
 from .explanations import Explanations
 from .rule import Rule
+from .whatif import Answer, Answers, answer_table
 
 
 class AdaWHIPS:
@@ -177,6 +178,47 @@ class AdaWHIPS:
         else:
             index = x.name if dependencies.is_pandas_series(x) else None
         return explain_row(fitted, Explanation, source, table, index), table
+
+    def what_if(
+        self,
+        X: Any,
+        *,
+        to: Any = None,
+        fixed: Sequence[str] = (),
+        only_increase: Sequence[str] = (),
+        only_decrease: Sequence[str] = (),
+        ranges: Mapping[str, Any] | None = None,
+        max_changes: int | None = None,
+    ) -> Answers:
+        """For every row of X, find a small change after which the model decides otherwise.
+
+        An answer tells what would alter the model's decision, not the real outcome.
+
+        Args:
+            to: The decision sought, as a label or a class name. None takes any other.
+            fixed: Names of columns that must not change.
+            only_increase: Names of columns that must not fall.
+            only_decrease: Names of columns that must not rise.
+            ranges: By column name, the new values allowed: `(low, high)`, with None for an open
+                end, or a list of categories.
+            max_changes: The most columns that an answer may change.
+        """
+        return answer_table(
+            self._fitted,
+            X,
+            n_threads(self.n_jobs),
+            to=to,
+            fixed=fixed,
+            only_increase=only_increase,
+            only_decrease=only_decrease,
+            ranges=ranges,
+            max_changes=max_changes,
+        )
+
+    def what_if_instance(self, x: Any, **limits: Any) -> Answer:
+        """The answer for one row, given as to `explain_instance`. The limits are `what_if`'s."""
+        fitted = self._fitted
+        return Answers(fitted, one_row(x, fitted.predictor.schema.keys), 1, **limits)[0]
 
     def score_rule(self, rule: Rule | str, prediction: Any) -> Explanation:
         """The figures and contrasts of any rule, or its text, as a rule for that prediction."""

@@ -71,15 +71,16 @@ def _flags(table: Table) -> list[_Group]:
     """Each column of zeros, ones and gaps, as a group of its own."""
     first = table.dense(slice(_FIRST_LOOK))
     flags = []
-    for position in np.flatnonzero(((first == 0) | (first == 1) | np.isnan(first)).all(axis=0)):
+    may_be_flags = ((first == 0) | (first == 1) | np.isnan(first)).all(axis=0)
+    for position in np.flatnonzero(may_be_flags).tolist():
         if tuple(table.levels.get(position, (0, 1))) != (0, 1):  # codes that are not the values
             continue
         rows, values = column_entries(table, position)
         is_one = values == 1
         if is_one.all():
-            flags.append(_Group([int(position)], rows))
+            flags.append(_Group([position], rows))
         elif (is_one | (values == 0) | np.isnan(values)).all():
-            flags.append(_Group([int(position)], rows[is_one]))
+            flags.append(_Group([position], rows[is_one]))
     return flags
 
 
