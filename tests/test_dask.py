@@ -172,3 +172,17 @@ def test_booleans_that_dask_turned_into_text_are_refused():
     explainer = AdaWHIPS(model.fit(frame, [1, 0] * 20)).fit(frame)
     with pytest.raises(ValueError, match="holds 'smoker' as text"):
         explainer.explain(dd.from_pandas(frame, npartitions=2))
+
+
+def test_none_that_dask_turned_into_na_is_none_again():
+    def explained(cells):
+        frame = pd.DataFrame({"ward": pd.Series(cells * 10, dtype=object)})
+        fill = SimpleImputer(strategy="constant", fill_value="gap")  # which fills NaN, not None
+        model = make_pipeline(fill, OneHotEncoder(handle_unknown="ignore"), AdaBoostClassifier())
+        model.fit(frame, [cell is None for cell in frame.ward])
+        lazy = AdaWHIPS(model, search="greedy").fit(frame).explain(dd.from_pandas(frame, 2))
+        return lazy.compute(scheduler="sync").prediction.tolist()
+
+    assert explained(["ICU", None, "ER"]) == [False, True, False] * 10
+    with pytest.raises(ValueError, match="tells None from NaN"):
+        explained(["ICU", None, np.nan])

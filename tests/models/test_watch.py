@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 from small_models import FAMILIES, histogram, numbers
 
@@ -73,3 +73,54 @@ def test_a_batch_keeps_its_own_copy_of_the_frame(convert):
     else:
         rows.loc[:, "ward"] = X["ward"].iloc[0]
     assert str(batch.summary(by="ward")) == before
+
+
+def test_each_kind_of_change_is_refused():
+    X, y = numbers()
+
+    def pipeline():
+        front = make_column_transformer((StandardScaler(), [0, 1]), remainder="passthrough")
+        return Pipeline([("front", front), ("trees", adaboost(4))]).fit(X, y)
+
+    other = adaboost(4).fit(X, 1 - y)
+    changes = [
+        lambda model: model.set_params(trees=other),
+        lambda model: model.steps.insert(0, ("scale", StandardScaler().fit(X))),
+        lambda model: model[0].transformers_[0][1].fit(2 * X[:, :2]),
+        lambda model: model[0].transformers_[0][1].set_params(with_mean=False),
+        lambda model: model[-1].estimators_.append(other.estimators_[0]),
+        lambda model: model[-1].estimator_weights_.fill(1),
+    ]
+    for change in changes:
+        explainer = AdaWHIPS(model := pipeline(), search="greedy").fit(X)
+        model.version = 2  # a note of the user's own is no change
+        explainer.explain_instance(X[0])
+        change(model)
+        with pytest.raises(ValueError, match="changed after"):
+            explainer.explain_instance(X[0])
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_booster_trained_further_or_loaded_anew_is_refused(library):
+    X, y = numbers()
+    module = pytest.importorskip(library)
+
+    def train(labels):
+        if library == "xgboost":
+            data = module.DMatrix(X, labels)
+            return module.train({"objective": "binary:logistic", "nthread": 1}, data, 3), data
+        settings = {"objective": "binary", "num_threads": 1, "verbose": -1}
+        return module.train(settings, module.Dataset(X, labels), 3, keep_training_booster=True), None
+
+    other = train(1 - y)[0]
+    changes = {
+        "xgboost": [lambda b, data: b.update(data, 3), lambda b, _: b.load_model(other.save_raw())],
+        "lightgbm": [lambda b, _: b.update(), lambda b, _: b.model_from_string(other.model_to_string())],
+    }
+    for change in changes[library]:
+        booster, data = train(y)
+        explainer = AdaWHIPS(booster, search="greedy").fit(X)
+        explainer.explain(X)
+        change(booster, data)
+        with pytest.raises(ValueError, match="changed after"):
+            explainer.explain(X)
