@@ -70,6 +70,8 @@ def interfaces(case, explainer, table, form, rows, folder):
     A way gives the predictions for all rows, or for `rows`.
     """
     ways = {"loaded": lambda: pickle.loads(pickle.dumps(explainer)).explain(table).predictions}
+    if case.plan["levels"] == "huge" and case.plan["front"] in ("columns", "native"):
+        return ways  # the model's own label for a row then depends on the gaps in the others
     is_usual = form == case.form
     if form["container"] in ("array", "objects", "sparse"):
         ways["array row"] = lambda: singly(explainer, (table[i] for i in rows))
@@ -80,15 +82,25 @@ def interfaces(case, explainer, table, form, rows, folder):
     else:
         ways["frame row"] = lambda: singly(explainer, (table.iloc[[i]] for i in rows))
         if case.form["container"] in ("pandas", "polars"):
-            ways["shuffled"] = lambda: explainer.explain(table.iloc[:, ::-1].assign(note="")).predictions
+            ways["shuffled"] = lambda: (
+                explainer.explain(table.iloc[:, ::-1].assign(note="")).predictions
+            )
         if is_usual or table.dtypes.nunique() == 1:
             ways["series"] = lambda: singly(explainer, (table.iloc[i] for i in rows))
         if is_usual:
-            ways["dicts"] = lambda: explainer.explain([table.iloc[i].to_dict() for i in rows]).predictions
+            ways["dicts"] = lambda: (
+                explainer.explain([table.iloc[i].to_dict() for i in rows]).predictions
+            )
             ways["named tuple"] = lambda: singly(explainer, table.iloc[rows].itertuples())
         # Dask and files keep text, numbers and categories, but no other objects.
-        if is_usual and (case.plan["levels"] == "text" or form["levels"] != "object") and form["floats"] != "object":
-            ways["dask"] = lambda: explainer.explain(dd.from_pandas(table, 2)).compute(scheduler="sync").prediction
+        if (
+            is_usual
+            and (case.plan["levels"] == "text" or form["levels"] != "object")
+            and form["floats"] != "object"
+        ):
+            ways["dask"] = lambda: (
+                explainer.explain(dd.from_pandas(table, 2)).compute(scheduler="sync").prediction
+            )
             if case.plan["levels"] != "band":
                 ways["parquet"] = lambda: through_command(case, table, folder, "parquet")
             if case.plan["levels"] in ("text", "integer") and form["floats"] == "float64":
@@ -121,7 +133,7 @@ def test_every_interface_gives_the_models_own_prediction(seed, tmp_path, record_
         rows = np.sort(np.argsort(values.ward.isin([0, 1, 2]) + 2 * rng.random(N_ROWS))[:N_SINGLE])
         ways = interfaces(case, explainer, table, form, rows, tmp_path)
         for name in ways if attempt == 0 else [drawn.pick(rng, ways)]:
-            print('way', name)
+            print("way", name)
             found = np.asarray(ways[name]())
             own = expected if len(found) == N_ROWS else expected[rows]
             np.testing.assert_array_equal(found, own)

@@ -39,7 +39,9 @@ def light():
 
 def encoded(*steps):
     steps = make_pipeline(*steps, OneHotEncoder(handle_unknown="ignore"))
-    return make_pipeline(make_column_transformer((steps, ["ward"]), remainder="passthrough"), trees())
+    return make_pipeline(
+        make_column_transformer((steps, ["ward"]), remainder="passthrough"), trees()
+    )
 
 
 def fit(model, rows):
@@ -52,7 +54,9 @@ def singly(explainer, rows):
 
 def count_calls(monkeypatch, model):
     calls, predict = [], type(model[-1]).predict
-    monkeypatch.setattr(type(model[-1]), "predict", lambda m, X: calls.append(X.shape[0]) or predict(m, X))
+    monkeypatch.setattr(
+        type(model[-1]), "predict", lambda m, X: calls.append(X.shape[0]) or predict(m, X)
+    )
     return calls
 
 
@@ -88,7 +92,9 @@ def test_one_level_that_the_model_reads_otherwise_is_found(monkeypatch):
     model = encoded().fit(frame, (frame.ward == "day").astype(int))
     explainer = fit(model, frame[frame.ward != "day"])
     transform = OneHotEncoder.transform  # as if another version of the library read it so
-    monkeypatch.setattr(OneHotEncoder, "transform", lambda m, X: transform(m, X.replace("day", "ER")))
+    monkeypatch.setattr(
+        OneHotEncoder, "transform", lambda m, X: transform(m, X.replace("day", "ER"))
+    )
     rows = frame.assign(ward=np.where(np.arange(400) == 1, "day", "ICU"))
     assert not model.predict(rows).any()
     assert not explainer.explain(rows).predictions.any()

@@ -110,12 +110,17 @@ def test_a_booster_trained_further_or_loaded_anew_is_refused(library):
             data = module.DMatrix(X, labels)
             return module.train({"objective": "binary:logistic", "nthread": 1}, data, 3), data
         settings = {"objective": "binary", "num_threads": 1, "verbose": -1}
-        return module.train(settings, module.Dataset(X, labels), 3, keep_training_booster=True), None
+        return module.train(
+            settings, module.Dataset(X, labels), 3, keep_training_booster=True
+        ), None
 
     other = train(1 - y)[0]
     changes = {
         "xgboost": [lambda b, data: b.update(data, 3), lambda b, _: b.load_model(other.save_raw())],
-        "lightgbm": [lambda b, _: b.update(), lambda b, _: b.model_from_string(other.model_to_string())],
+        "lightgbm": [
+            lambda b, _: b.update(),
+            lambda b, _: b.model_from_string(other.model_to_string()),
+        ],
     }
     for change in changes[library]:
         booster, data = train(y)

@@ -18,11 +18,22 @@ NUMBERS = ["age", "body mass", "stamp"]
 FAMILIES = {
     "adaboost": lambda: ensemble.AdaBoostClassifier(n_estimators=10, random_state=0),
     "samme_r": lambda: SAMMERClassifier(n_estimators=8, random_state=0),
-    "gradient": lambda: ensemble.GradientBoostingClassifier(n_estimators=5, learning_rate=0.6, random_state=0),
-    "histogram": lambda: ensemble.HistGradientBoostingClassifier(max_iter=5, learning_rate=0.6, min_samples_leaf=2, categorical_features="from_dtype"),
+    "gradient": lambda: ensemble.GradientBoostingClassifier(
+        n_estimators=5, learning_rate=0.6, random_state=0
+    ),
+    "histogram": lambda: ensemble.HistGradientBoostingClassifier(
+        max_iter=5, learning_rate=0.6, min_samples_leaf=2, categorical_features="from_dtype"
+    ),
     "forest": lambda: ensemble.RandomForestClassifier(5, random_state=0),
     "xgboost": lambda: XGBClassifier(n_estimators=6, n_jobs=1, enable_categorical=True),
-    "lightgbm": lambda: LGBMClassifier(n_estimators=6, learning_rate=0.6, min_child_samples=2, min_data_per_group=2, n_jobs=1, verbose=-1),
+    "lightgbm": lambda: LGBMClassifier(
+        n_estimators=6,
+        learning_rate=0.6,
+        min_child_samples=2,
+        min_data_per_group=2,
+        n_jobs=1,
+        verbose=-1,
+    ),
 }
 NATIVE = ["histogram", "xgboost", "lightgbm"]  # these take gaps and categories as they are
 LEVELS = {
@@ -40,20 +51,26 @@ def one_hot():
 
 
 def ordinal():
-    return preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2)
+    return preprocessing.OrdinalEncoder(
+        handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2
+    )
 
 
 NUMBER_STEPS = {
     "as they are": lambda: "passthrough",
     "imputed": SimpleImputer,
     "scaled": lambda: make_pipeline(SimpleImputer(), preprocessing.StandardScaler()),
-    "min-max": lambda: make_pipeline(SimpleImputer(strategy="most_frequent", add_indicator=True), preprocessing.MinMaxScaler()),
+    "min-max": lambda: make_pipeline(
+        SimpleImputer(strategy="most_frequent", add_indicator=True), preprocessing.MinMaxScaler()
+    ),
 }
 LEVEL_STEPS = {
     "one-hot": one_hot,
     "ordinal": ordinal,
     "NaN filled": lambda: make_pipeline(SimpleImputer(strategy="most_frequent"), one_hot()),
-    "None filled": lambda: make_pipeline(SimpleImputer(missing_values=None, strategy="most_frequent"), one_hot()),
+    "None filled": lambda: make_pipeline(
+        SimpleImputer(missing_values=None, strategy="most_frequent"), one_hot()
+    ),
 }
 
 
@@ -63,7 +80,9 @@ def pick(rng, choices):
 
 def draw_model_plan(rng):
     family = pick(rng, [*FAMILIES, "xgboost", "lightgbm"])
-    front = pick(rng, ["none", "numbers", "columns", "columns", *["native"] * 2 * (family in NATIVE)])
+    front = pick(
+        rng, ["none", "numbers", "columns", "columns", *["native"] * 2 * (family in NATIVE)]
+    )
     plan = {
         "family": family,
         "front": front,
@@ -80,24 +99,43 @@ def draw_model_plan(rng):
 def draw_form(rng, plan):
     """How a table holds its values."""
     has_levels = plan["front"] in ("columns", "native")
-    containers = ["pandas"] * 5 + ["polars", "polars", "array", "objects"] + ["sparse"] * (not has_levels)
+    containers = (
+        ["pandas"] * 5 + ["polars", "polars", "array", "objects"] + ["sparse"] * (not has_levels)
+    )
     return {
         "container": pick(rng, containers),
-        "floats": pick(rng, ["float64"] * 3 + ["float32", "float32", "Float64", "Float32", "double[pyarrow]", "float[pyarrow]", "object"]),
+        "floats": pick(
+            rng,
+            ["float64"] * 3
+            + [
+                "float32",
+                "float32",
+                "Float64",
+                "Float32",
+                "double[pyarrow]",
+                "float[pyarrow]",
+                "object",
+            ],
+        ),
         "integers": pick(rng, ["int64", "int64", "as floats", "as floats", "int16", "Int64"]),
-        "levels": pick(rng, ["category", "category", "reversed", "object", "object", "inferred", "text", "codes"]),
+        "levels": pick(
+            rng,
+            ["category", "category", "reversed", "object", "object", "inferred", "text", "codes"],
+        ),
         "gap": pick(rng, ["NaN", "NaN", "None", "None", "NA"]),
     }
 
 
 def draw_values(rng, plan, n, unseen=False):
     """Rows on a coarse grid, so that many lie on a cut, and labels that heed every column."""
-    values = pd.DataFrame({
-        "age": rng.integers(18, 95, n),
-        "body mass": rng.normal(27, 2, n).round(1),
-        "stamp": 1_700_000_000 + rng.integers(0, 2000, n),  # float32 rounds these
-        "ward": rng.choice([0, 1, 2, 3, -1], n, p=[0.3, 0.3, 0.22, 0.03, 0.15]),
-    })
+    values = pd.DataFrame(
+        {
+            "age": rng.integers(18, 95, n),
+            "body mass": rng.normal(27, 2, n).round(1),
+            "stamp": 1_700_000_000 + rng.integers(0, 2000, n),  # float32 rounds these
+            "ward": rng.choice([0, 1, 2, 3, -1], n, p=[0.3, 0.3, 0.22, 0.03, 0.15]),
+        }
+    )
     if unseen:
         values.loc[:2, "ward"] = 4
     if plan["number gaps"]:
@@ -110,7 +148,9 @@ def draw_values(rng, plan, n, unseen=False):
 def as_table(values, plan, form):
     X = values[NUMBERS].astype({"body mass": form["floats"]})
     if form["floats"] == "object":
-        X["body mass"] = pd.Series([v if v == v else GAPS[form["gap"]] for v in X["body mass"]], dtype=object)
+        X["body mass"] = pd.Series(
+            [v if v == v else GAPS[form["gap"]] for v in X["body mass"]], dtype=object
+        )
     if form["integers"] == "as floats":
         X = X.astype(dict.fromkeys(["age", "stamp"], form["floats"]))
     else:
@@ -131,7 +171,11 @@ def as_table(values, plan, form):
 def _level_column(codes, levels, form):
     if codes.max() == len(levels):
         last = levels[-1]
-        new = "new" if isinstance(last, str) else last + (levels[1] - levels[0] if isinstance(last, pd.Timestamp) else 200)
+        new = (
+            "new"
+            if isinstance(last, str)
+            else last + (levels[1] - levels[0] if isinstance(last, pd.Timestamp) else 200)
+        )
         levels = [*levels, new]
     kind = form["levels"]
     if kind == "codes":
@@ -151,7 +195,9 @@ def build_model(plan):
         model = make_pipeline(number_step, model)
     elif plan["front"] == "columns":
         level_step = LEVEL_STEPS[plan["level step"]]()
-        front = make_column_transformer((number_step, [0, 1, 2]), (level_step, [3]), sparse_threshold=0)
+        front = make_column_transformer(
+            (number_step, [0, 1, 2]), (level_step, [3]), sparse_threshold=0
+        )
         model = make_pipeline(front, model)
     if plan["wrapper"] == "search":
         return model_selection.GridSearchCV(model, {}, cv=[(np.arange(150), np.arange(150, 170))])

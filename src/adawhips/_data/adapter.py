@@ -31,12 +31,14 @@ class Adapter:
     Rows that no model takes as they are, such as dicts, become a table of the reference's kind.
     """
 
-    def __init__(self, schema: Schema, *, unnamed: bool, has_steps: bool) -> None:
+    def __init__(self, schema: Schema, *, unnamed: bool) -> None:
         """An `unnamed` model was fitted without names, and warns when it meets them."""
-        self.schema, self._unnamed, self._has_steps = schema, unnamed, has_steps
+        self.schema, self._unnamed = schema, unnamed
         self.reference_form = self._own_form(schema.reference, list(range(len(schema.columns))))
         kinds = [number_dtype(name.lower()) for name in self.reference_form.dtypes]
-        self._narrow = {at: kind for at, kind in enumerate(kinds) if is_narrow(kind)}
+        self._narrow = {
+            at: kind for at, kind in enumerate(kinds) if kind is not None and is_narrow(kind)
+        }
         # A row of a frame of numbers has their common dtype.
         self._row_dtype = np.result_type(np.bool_, *{kind for kind in kinds if kind is not None})
         self._array_forms: dict[Any, Form] = {}
@@ -82,51 +84,59 @@ class Adapter:
         return Form(container, tuple(dtypes))
 
     def tables(self, source: Source, table: Table, rows: NDArray[np.intp] | None) -> Iterator[Any]:
-        """Some rows for the model: as they were given, then as the reference would have them.
+        """Some rows for the model, in the forms to try until it takes one.
 
-        The second is for a model that refuses the first for its container or its dtypes.
+        First comes the table as it was given. An array or a dict is then put into a table of the
+        reference's kind. Last, for a model that refuses the dtypes, come the reference's.
         """
-        part = source.take(rows)
-        yield self._unlabelled(self._as_given(part, self.form(source)))
-        if not self.schema.unread and (source.is_records or not self._has_other_gaps(part)):
-            yield self._unlabelled(self.schema.decode(table if rows is None else table.take(rows)))
-
-    def _as_given(self, source: Source, form: Form) -> Any:
-        schema, X = self.schema, source.native
-        where = schema.where(source)
+        schema, part = self.schema, source.take(rows)
         if source.is_frame:
-            return self._in_order(source, where)
-        if source.names is None and (
-            not schema.reference.is_frame or source.is_sparse or self._reads_as_array(source)
+            yield self._unlabelled(self._in_order(part, schema.where(source)))
+        elif source.names is None and not self._reads_like_a_frame(source):
+            yield part.native
+        if source.is_records or (
+            schema.reference.is_frame and not (source.is_frame or source.is_sparse)
         ):
-            return X
-        columns, kept = [], set()
-        for at, position in enumerate(where):
-            values = np.full(len(X), np.nan) if at in schema.dropped else X[:, position]
-            kind = number_dtype(form.dtypes[at].lower())
-            if schema.columns[at].levels is None and not schema.columns[at].is_date:
-                values = source.numbers(position) if X.dtype == object else values
-                if source.names is None or form != self.reference_form:
-                    values = values if kind is None or kind.kind != "f" else values.astype(kind)
-                    kept.add(at)
-            elif (
-                source.names is None and kind and self.reference_form.dtypes[at] != "category"
-            ) or self._other_gaps(at, values):
-                kept.add(at)
-            columns.append(values if at in kept or at not in schema.codes else objects(values))
-        if not schema.reference.is_frame:
-            made = table_like(schema.reference, columns, kept)
-            return made.toarray() if schema.reference.is_sparse else made
-        return table_like(schema.reference, columns, kept)
+            yield self._unlabelled(self._like_reference(part, self.form(source)))
+        if not schema.unread and (source.is_records or not self._has_other_gaps(part)):
+            yield self._unlabelled(schema.decode(table if rows is None else table.take(rows)))
 
-    def _reads_as_array(self, source: Source) -> bool:
-        """Whether the model may read this array otherwise than a frame of the same values."""
-        X = source.native
-        if self._has_steps:
+    def _reads_like_a_frame(self, array: Source) -> bool:
+        """Whether to give the array names, which spares the user a warning and changes nothing."""
+        X, schema = array.native, self.schema
+        if self._unnamed or array.is_sparse or not schema.reference.is_frame:
             return False
-        if X.dtype.kind in "iu" and np.abs(X).max(initial=0) > FLOAT32_INTEGERS:
-            return True
-        return bool(self.schema.holding_codes(source)) or (self._unnamed and X.dtype != object)
+        is_small = X.dtype.kind in "biu" and np.abs(X).max(initial=0) <= FLOAT32_INTEGERS
+        has_levels = any(
+            schema.columns[at].levels not in ((), (False, True)) for at in schema.codes
+        )
+        return (X.dtype.kind == "f" or is_small) and not has_levels
+
+    def _like_reference(self, source: Source, form: Form) -> Any:
+        """Arrays and records as a table of the reference's kind, with their own widths and gaps."""
+        schema, X = self.schema, source.native
+        columns, kept = [], set()
+        for at, position in enumerate(schema.where(source)):
+            column, kind = schema.columns[at], number_dtype(form.dtypes[at].lower())
+            if at in schema.dropped:
+                values = np.full(len(X), np.nan)
+            elif column.levels is None and not column.is_date:
+                values = source.numbers(position) if X.dtype == object else X[:, position]
+                if form != self.reference_form:
+                    values = (
+                        values.astype(kind) if kind is not None and kind.kind == "f" else values
+                    )
+                    kept.add(at)
+            elif source.names is None and kind is not None and not column.coded:
+                values = X[:, position]
+                kept.add(at)
+            else:
+                values = objects(X[:, position])
+                if self._other_gaps(at, values):
+                    kept.add(at)
+            columns.append(values)
+        made = table_like(schema.reference, columns, kept)
+        return made.toarray() if schema.reference.is_sparse else made
 
     def _in_order(self, source: Source, where: list[int]) -> Any:
         """The frame with the model's columns, also those that it drops and the frame lacks."""
@@ -140,14 +150,12 @@ class Adapter:
         return source.frame.select(**dict(zip(keys, columns, strict=True))).to_native()
 
     def _unlabelled(self, X: Any) -> Any:
+        """A frame without names, if they would draw a warning and nothing else changes."""
         if not self._unnamed or not (source := Source(X)).is_frame:
             return X
         if source.is_pandas:
             return X.set_axis(range(source.n_columns), axis=1)
-        if any(source.dtypes_are_text):
-            return X
-        array = source.frame.to_numpy()
-        return array.astype(np.float64) if array.dtype.kind in "iu" else array
+        return source.frame.to_numpy() if set(source.dtypes()) in ({"float32"}, {"float64"}) else X
 
     def reference_gap(self, at: int) -> Any:
         """How the reference spells a gap in a categorical column, or would."""

@@ -15,12 +15,11 @@ from .building import table_like
 from .dates import as_days, from_days, layout_of
 from .levels import LevelCodes, as_passed, level_codes, lookup, objects, plain, recode, spelling
 from .privacy import template_of
-from .source import Source, as_numbers
+from .source import NUMPY_NUMBERS, Source, as_numbers
 from .table import Table, with_columns
 
 MAX_ROWS = 2**31 - 2**20  # counts are 32-bit
 ABSENT = -1  # the position of a column that the model drops and a table leaves out
-_NUMPY_NUMBERS = {np.dtype(code).name for code in "?bhilBHILefd"}
 
 
 def match_columns(source: Source, keys: Sequence[str] | None, n_columns: int | None) -> list[int]:
@@ -166,7 +165,8 @@ class Schema:
         if source.n_rows > MAX_ROWS:
             raise source.refusal(f"has {source.n_rows:,} rows; the limit is {MAX_ROWS:,}.")
         where = self.where(source)
-        matrix, levels, columns = self._numbers(source, where), {}, {}
+        matrix, columns = self._numbers(source, where), {}
+        levels: dict[int, Sequence[Level]] = {}
         for at in self._dates:
             what = f"{source.what}, {source.label(where[at])},"
             columns[at] = as_days(source.column(where[at]), what)
@@ -225,10 +225,10 @@ class Schema:
                 pass  # the column is named below
         elif source.is_pandas:  # columns of NumPy's dtypes are copied a block at a time
             dtypes = source.exact_dtypes
-            pending = [at for at in numeric if dtypes[where[at]] not in _NUMPY_NUMBERS]
+            pending = [at for at in numeric if dtypes[where[at]] not in NUMPY_NUMBERS]
             if is_whole and not pending:
                 return X.to_numpy("float32" if set(dtypes) == {"float32"} else "float64", copy=True)
-            if bulk := [at for at in numeric if dtypes[where[at]] in _NUMPY_NUMBERS]:
+            if bulk := [at for at in numeric if dtypes[where[at]] in NUMPY_NUMBERS]:
                 matrix[:, bulk] = X.take([where[at] for at in bulk], axis=1).to_numpy("float64")
         for at in pending:
             matrix[:, at] = source.numbers(where[at])

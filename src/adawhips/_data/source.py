@@ -18,7 +18,9 @@ from .._ensemble import Level
 from .errors import Refusal
 from .levels import distinct_objects, objects, plain
 
-__all__ = ["Source", "as_numbers", "number_dtype", "plain"]
+__all__ = ["NUMPY_NUMBERS", "Source", "as_numbers", "number_dtype", "plain"]
+
+NUMPY_NUMBERS = {np.dtype(code).name for code in "?bhilqBHILQefd"}
 
 
 class Source:

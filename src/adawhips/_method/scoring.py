@@ -44,7 +44,13 @@ def label_of(fitted: Fitted, prediction: Any) -> int:
 def positions_of(fitted: Fitted, terms: Sequence[Term]) -> list[int]:
     positions = fitted.predictor.schema.positions_of([term.feature for term in terms], "The rule")
     for term, position in zip(terms, positions, strict=True):
-        term.check_levels(fitted.reference.table.levels.get(position, ()))
+        levels = fitted.reference.table.levels.get(position, ())
+        if position in fitted.predictor.schema.dropped and not levels:
+            raise ValueError(
+                f"The rule names {term.feature!r}, which the model never reads, so the explainer "
+                "was saved without it. Call fit again to score a rule on that column."
+            )
+        term.check_levels(levels)
     return positions
 
 

@@ -21,11 +21,10 @@ from .._runtime import checks
 from .._runtime.chunks import chunks, even_chunks
 from .node_inputs import NodeInputs
 from .pipeline import fitted_names
-from .pipeline.wrappers import members
 from .probability import from_scores, has_probabilities, own_probabilities, with_threshold
 from .stand_in.reading import read_or_stand_in
 from .sweep import add_sweep
-from .trust import Flags, Rows, Trust
+from .trust import Flags, Rows, Trust, in_parts
 from .watch import Watch
 
 Labels = NDArray[np.int32]
@@ -47,12 +46,9 @@ class Predictor:
         self.forest = _core.Forest(ensemble, self.inputs)
         add_sweep(self.forest, ensemble, self.inputs)
         self._has_probabilities = has_probabilities(reading)
-        self.adapter = Adapter(
-            schema,
-            unnamed=reading.names is None and hasattr(model, "n_features_in_"),
-            has_steps=bool(members(model)[0].steps),
-        )
-        self._trust = Trust(reading, self.adapter)
+        unnamed = reading.names is None and hasattr(model, "n_features_in_")
+        self.adapter = Adapter(schema, unnamed=unnamed)
+        self._trust = Trust(reading, self.adapter, self.inputs)
 
     def _is_outdated(self) -> bool:
         return self._outdated or self._watch.has_changed()
@@ -121,7 +117,7 @@ class Predictor:
             return self._ask_simulated(table)
         labels, flagged = self.walk(table, threads)
         rows = flagged.nonzero()[0]  # of these, a near tie is not worth a call
-        rows = rows[self._has_odd_value(table, rows)] if len(rows) else rows
+        rows = rows[self._trust.has_odd_value(table, rows)] if len(rows) else rows
         for doubted in self._trust.doubted_numbers(table):
             rows = np.union1d(rows, doubted.nonzero()[0])
         if len(rows):
@@ -194,7 +190,7 @@ class Predictor:
         # A near tie leaves the label in doubt, but not the probabilities.
         rows = np.arange(len(table)) if flagged is None else flagged.nonzero()[0]
         if len(rows):
-            rows = rows[self._has_odd_value(table, rows)]
+            rows = rows[self._trust.has_odd_value(table, rows)]
         if (unsure := self._unsure(source, table)) is not None:
             rows = np.union1d(rows, unsure.nonzero()[0])
         if len(rows):
@@ -207,16 +203,12 @@ class Predictor:
             source.memo[self] = self._trust.unsure(source, table, agrees)
         return source.memo[self]
 
-    def _agrees(
-        self, source: Source, table: Table, check: bool, rows: Rows, excused: Flags
-    ) -> bool:
+    def _agrees(self, source: Source, table: Table, check: bool, rows: Rows) -> bool:
         """Whether the model gives these rows the walk's labels, and its probabilities too.
 
         Probabilities show a row that reached another leaf even where its label stays the same.
         """
-        if not len(rows := rows[~excused[rows]]):
-            return True
-        walked = [self.forest.walk(table.dense(rows[part]), 1) for part in self._parts(rows)]
+        walked = [self.forest.walk(part, 1) for part in in_parts(table, rows)]
         labels, flagged, scores, _ = map(np.concatenate, zip(*walked, strict=True))
         differing = rows[(self.ask_model(source, table, rows) != labels) & ~flagged]
         if len(differing) and check:
@@ -237,20 +229,7 @@ class Predictor:
         tolerance = (
             _PROBABILITY_TOLERANCE + self.reading.ensemble.tie_band * self.reading.link_scale
         )
-        return bool((errors[~self._has_odd_value(table, rows)] <= tolerance).all())
-
-    def _parts(self, rows: Rows) -> Any:
-        return chunks(len(rows), 1, 8 * len(self.schema.columns))
-
-    def _has_odd_value(self, table: Table, rows: Rows) -> Flags:
-        parts = (self._odd_cells(table.dense(rows[part])) for part in self._parts(rows))
-        return np.concatenate([odd.any(axis=1) for odd in parts])
-
-    def _odd_cells(self, cells: NDArray[Any]) -> Flags:
-        """The values that the trees are not known to read as the model does."""
-        inputs = self.inputs
-        outside = (cells < inputs.lowest) | (cells > inputs.highest)
-        return outside | (np.isnan(cells) & ~inputs.missing_ok)
+        return bool((errors <= tolerance).all())
 
     def ask_model(self, source: Source, table: Table, rows: Rows | None) -> Labels:
         """The labels that the model's own `predict` gives some rows, or all."""
@@ -283,9 +262,9 @@ class Predictor:
     ) -> Refusal:
         said = "It says: " + str(error).strip().partition("\n")[0]
         rows = np.arange(len(table)) if rows is None else rows
-        if not len(odd := rows[self._has_odd_value(table, rows)]):
+        if not len(odd := rows[self._trust.has_odd_value(table, rows)]):
             return Refusal("The model refuses {table}. {cause}", source.what, cause=said)
-        at = int(self._odd_cells(table.dense(odd[:1])).argmax())
+        at = int(self._trust.odd_cells(table.dense(odd[:1])).argmax())
         value = table.value(odd[0], at)
         cause = (
             f"{'a missing value (NaN)' if value is None else repr(value)} in column "

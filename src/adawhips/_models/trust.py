@@ -7,8 +7,9 @@ on this form of table, and on each level and each spelling of a gap that occurs 
 
 from __future__ import annotations
 
+import math
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,10 +18,11 @@ from numpy.typing import NDArray
 
 from .._data.adapter import FLOAT32_INTEGERS, Adapter, Form, is_narrow
 from .._data.levels import plain, spelling
-from .._data.source import Source, number_dtype
+from .._data.source import NUMPY_NUMBERS, Source, number_dtype
 from .._data.table import Table
 from .._ensemble import ModelTrees
-from .node_inputs import EXACT_INTEGERS
+from .._runtime.chunks import chunks
+from .node_inputs import EXACT_INTEGERS, NodeInputs
 from .readers.inputs import declared_categories
 
 SAMPLE = 128  # rows on which a new form is tried
@@ -38,14 +40,15 @@ class Record:
     nullable: list[int]
     whole: list[int]
     sampled: bool = False
-    # By column, spelling and level: True if the model agreed, False if only it can say.
-    cells: dict[Hashable, bool] = field(default_factory=dict)
+    # The levels and gaps on which the model has agreed, by column and spelling.
+    checked: set[Hashable] = field(default_factory=set)
 
 
 class Trust:
     """Learns as tables arrive. Nothing is saved, so a loaded explainer checks its model anew."""
 
-    def __init__(self, reading: ModelTrees, adapter: Adapter) -> None:
+    def __init__(self, reading: ModelTrees, adapter: Adapter, inputs: NodeInputs) -> None:
+        self._inputs = inputs
         self._reading, self._adapter, self._schema = reading, adapter, adapter.schema
         self._records: dict[Form, Record] = {}
         ensemble, schema = reading.ensemble, adapter.schema
@@ -73,8 +76,7 @@ class Trust:
             trusted &= (form.container == "sparse") == (reference.container == "sparse")
         if reading.dtype_bound:
             trusted &= self._arithmetic(form) == self._arithmetic(reference)
-        plain_numbers = {"bool", *(np.dtype(code).name for code in "bhilBHILefd")}
-        nullable = [at for at in self._schema.numeric if form.dtypes[at] not in plain_numbers]
+        nullable = [at for at in self._schema.numeric if form.dtypes[at] not in NUMPY_NUMBERS]
         whole = [at for at in self._large_cuts if not form.dtypes[at].startswith("float")]
         return Record(trusted, nullable, whole)
 
@@ -114,17 +116,14 @@ class Trust:
                 )
         return bool(source.memo[self])
 
-    def unsure(
-        self, source: Source, table: Table, agrees: Callable[[Rows, Flags], bool]
-    ) -> Flags | None:
+    def unsure(self, source: Source, table: Table, agrees: Callable[[Rows], bool]) -> Flags | None:
         """The rows that only the model can label, beyond those that the walk flags, if any.
 
-        Whatever is new is first put to `agrees`, which is told the rows that are unsure anyway.
+        Rows that stand for whatever is new in the table are first put to `agrees`.
         """
         record = self.record(source)
-        if record.sampled and record.trusted and not (self._has_cases or record.nullable):
-            return None
-        if not len(table):
+        is_settled = record.sampled and record.trusted and not (self._has_cases or record.nullable)
+        if is_settled or not len(table):
             return None
         masks = self._odd_numbers(source, table, record)
         new: dict[Hashable, Rows] = {}
@@ -132,16 +131,40 @@ class Trust:
         self._sort_gaps(source, table, record, masks, new)
         unsure = np.logical_or.reduce(masks) if masks else None
         if record.trusted and (new or not record.sampled):
-            excused = np.zeros(len(table), np.bool_) if unsure is None else unsure
-            sample = np.linspace(0, len(table) - 1, 0 if record.sampled else SAMPLE)
-            witnesses = {key: rows[~excused[rows]] for key, rows in new.items()}
-            rows = np.concatenate([sample, *map(_spread, witnesses.values())]).astype(np.intp)
-            if agrees(np.unique(rows), excused):
-                record.cells.update({key: True for key, rows in witnesses.items() if len(rows)})
-                record.sampled |= not excused[rows].all()
-            else:
-                record.trusted = False
+            sure = np.ones(len(table), np.bool_) if unsure is None else ~unsure
+            self._check(table, record, new, sure, agrees)
         return unsure if record.trusted else np.ones(len(table), np.bool_)
+
+    def _check(
+        self,
+        table: Table,
+        record: Record,
+        new: dict[Hashable, Rows],
+        sure: Flags,
+        agrees: Callable[[Rows], bool],
+    ) -> None:
+        """Only rows that the walk would label count as evidence."""
+        witnesses = {key: _spread(rows[sure[rows]], WITNESSES) for key, rows in new.items()}
+        sample = [] if record.sampled else [_spread(np.flatnonzero(sure), SAMPLE)]
+        if not len(rows := np.unique(np.concatenate([*sample, *witnesses.values()]))):
+            return
+        sure[rows] = ~self.has_odd_value(table, rows)
+        if not len(rows := rows[sure[rows]]):
+            return
+        if agrees(rows):
+            record.checked.update(key for key, own in witnesses.items() if sure[own].any())
+            record.sampled = True
+        else:
+            record.trusted = False
+
+    def has_odd_value(self, table: Table, rows: Rows) -> Flags:
+        return np.concatenate([self.odd_cells(part).any(axis=1) for part in in_parts(table, rows)])
+
+    def odd_cells(self, cells: NDArray[Any]) -> Flags:
+        """The values for which the walk flags a row: the model may read them otherwise."""
+        inputs = self._inputs
+        outside = (cells < inputs.lowest) | (cells > inputs.highest)
+        return outside | (np.isnan(cells) & ~inputs.missing_ok)
 
     def doubted_numbers(self, table: Table) -> list[Flags]:
         """For each range that a column doubts, the rows with a number in it."""
@@ -183,10 +206,13 @@ class Trust:
                 else:
                     # Unseen levels all fare alike, and share a key.
                     key = at, spelling(cell), level if level in known else ...
-                    is_plain = key in record.cells or self._is_plain(at, key[1], level)
-                if not is_plain or _is_huge(level):
+                    is_plain = key in record.checked or self._is_plain(at, key[1], level)
+                if _is_huge(level):
+                    unsure = list(range(len(cells)))
+                    break
+                if not is_plain:
                     unsure.append(code)
-                elif key not in record.cells:
+                elif key not in record.checked:
                     fresh[code] = key
             if unsure:
                 masks.append(np.isin(codes, unsure))
@@ -223,17 +249,23 @@ class Trust:
         dtypes = self._adapter.form(source).dtypes
         for at in record.nullable:
             is_odd = self._reading.dtype_bound and dtypes[at] == "object" != reference.dtypes[at]
-            if (is_odd or at not in record.cells) and (gaps := np.isnan(table.column(at))).any():
+            if (is_odd or at not in record.checked) and (gaps := np.isnan(table.column(at))).any():
                 if is_odd:
                     masks.append(gaps)
                 else:
                     new[at] = np.flatnonzero(gaps)
 
 
+def in_parts(table: Table, rows: Rows) -> Iterator[NDArray[Any]]:
+    """Some rows as dense matrices, few enough at a time that sparse rows fit in memory."""
+    return (table.dense(rows[part]) for part in chunks(len(rows), 1, 8 * table.matrix.shape[1]))
+
+
 def _is_huge(level: Any) -> bool:
-    """A library may read such an integer as a float, and so as its neighbour."""
+    """One gap can turn a column of these into floats, and so change how every row is read."""
     return not (level is None or isinstance(level, str)) and abs(level) >= EXACT_INTEGERS
 
 
-def _spread(rows: Rows) -> Rows:
-    return rows[:: -(-len(rows) // WITNESSES)] if len(rows) else rows
+def _spread(rows: Rows, most: int) -> Rows:
+    """At most so many of the rows, evenly spaced."""
+    return rows[:: max(math.ceil(len(rows) / most), 1)]

@@ -11,6 +11,8 @@ from typing import Any
 import joblib
 import numpy as np
 
+from .pipeline.wrappers import is_a
+
 # Parts are found under these names, and under those that end in an underscore.
 _HOLDERS = ("steps", "transformer_list", "calibrators", "_Booster", "_preprocessor")
 # Beside those and the parameters, these decide what a model predicts.
@@ -119,9 +121,9 @@ def _is_same(new: Any, old: Any) -> bool:
 
 def _booster_readers(part: Any) -> list[Callable[[], Any]]:
     """A Booster keeps its trees outside Python, where they can be extended or loaded anew."""
-    if isinstance(part, getattr(sys.modules.get("lightgbm"), "Booster", ())):
+    if is_a(part, "lightgbm", "Booster"):
         return [part.num_trees]
-    if isinstance(part, getattr(sys.modules.get("xgboost"), "Booster", ())):
+    if is_a(part, "xgboost", "Booster"):
         return [part.num_boosted_rounds, lambda: part.attr("best_iteration"), _canary(part)]
     if isinstance(part, getattr(sys.modules.get("catboost"), "CatBoost", ())):
         core = part._object  # the public ways to these take far longer

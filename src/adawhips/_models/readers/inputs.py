@@ -107,7 +107,8 @@ class LibraryPredict:
                 continue
             (codes, found), known = source.codes(j), self.categories[j]
             # Unseen levels are kept, so that the library decides what becomes of them.
-            levels, recoded = recode(found, tuple(map(plain, known)))
+            own: Any = tuple(map(plain, known))
+            levels, recoded = recode(found, own)
             codes = np.nan_to_num(recoded, nan=-1).astype(np.intp)[codes]
             columns[name] = pandas.Categorical.from_codes(codes, [*known, *levels[len(known) :]])
         return pandas.DataFrame(columns)
