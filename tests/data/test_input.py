@@ -10,7 +10,7 @@ from core_cases import assert_recounts, boosted, data
 from scipy import sparse
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression
 
 from adawhips import AdaWHIPS
 
@@ -148,8 +148,8 @@ def test_models_that_cannot_be_explained():
         AdaWHIPS(AdaBoostClassifier()).fit(X)
     with pytest.raises(NotFittedError, match="Call fit"):
         AdaWHIPS(boosted(X, Y)).explain(X)
-    with pytest.raises(TypeError, match="LogisticRegression"):
-        AdaWHIPS(LogisticRegression().fit(X, Y)).fit(X)
+    with pytest.raises(TypeError, match="LinearRegression"):
+        AdaWHIPS(LinearRegression().fit(X, Y)).fit(X)
 
 
 @pytest.mark.parametrize(
