@@ -119,6 +119,8 @@ def _add_explain(command: argparse.ArgumentParser) -> None:
     _add_keywords(command.add_argument_group("model"), _MODEL)
     rules = command.add_argument_group("rules")
     _add_keywords(rules, _RULES)
+    imitate = "take terms from trees that imitate the model, even if its own can be read"
+    rules.add_argument("--stand-in", action="store_true", default=None, help=imitate)
     what_if = command.add_argument_group("what would change the decision")
     what_if.add_argument("--what-if", action="store_true", help="add a change that would alter it")
     _add_keywords(what_if, _WHAT_IF)
@@ -177,7 +179,7 @@ def model_options(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def explainer_options(options: argparse.Namespace) -> dict[str, Any]:
-    return _given(options, [*_MODEL, *_RULES])
+    return _given(options, [*_MODEL, *_RULES, "stand_in"])
 
 
 def what_if_options(options: argparse.Namespace) -> dict[str, Any]:

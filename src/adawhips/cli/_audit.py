@@ -16,9 +16,13 @@ from ..auditing import Audit, Auditor
 from ..explainer import AdaWHIPS
 from ._arguments import SLIPPED, model_options
 from .io.files import TextFile
+from .io.json_lines import JsonLinesFile
 from .io.model_files import load_model
 from .io.rows import Reader, file_kind, naming_files, open_with_columns, with_progress
 from .io.writers import TABLE_WRITERS, output_kind, replacing, result_table
+
+ENCODING = "utf-8-sig"  # of stored rules, which we wrote ourselves
+_IDENTITY = ("rule", "prediction", "model_fingerprint", "threshold")  # rows that share these agree
 
 
 def audit(options: Namespace) -> int:
@@ -60,16 +64,20 @@ def _audited(options: Namespace) -> Audit:
 
 
 def _stored(path: Path) -> Iterator[Any]:
-    """A file of rules, in pieces that an `Auditor` takes. We write all of them as UTF-8."""
+    """A file of rules, in pieces that an `Auditor` takes."""
+    path.stat()  # the system's own words for a path that is wrong
     if (kind := file_kind(path)) in (".json", ".jsonl", ".ndjson"):
-        path.stat()
-        file = TextFile(path, "utf-8-sig")
-        with file.text() as text:
+        with TextFile(path, ENCODING).text() as text:
             if kind == ".json":
                 yield text.read()
-            while lines := file.next_lines(text):
-                yield "".join(lines)
-    else:
-        table = open_with_columns(path, "utf-8-sig", ["rule", "prediction"])
-        for chunk in table.chunks(range(len(table.header))):
-            yield pa.table(chunk.columns, table.header).to_pandas()
+                return
+            first = next(filter(str.strip, text), "")
+            if '"format_version":' in first:  # a log of what `to_json` gives, and no table
+                yield from chain([first], text)
+                return
+    file = open_with_columns(path, ENCODING, ["rule", "prediction"])
+    if isinstance(file, JsonLinesFile):  # where a key may first occur on any line
+        file.header = list(dict.fromkeys([*file.header, *_IDENTITY]))
+    identity = [name for name in _IDENTITY if name in file.header]
+    for chunk in file.chunks(range(len(file.header))):
+        yield pa.table(chunk.columns, file.header).to_pandas().drop_duplicates(identity)

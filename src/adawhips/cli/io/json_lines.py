@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, compress, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from .files import Chunk, TextFile, name_key
 
@@ -17,7 +19,10 @@ from .files import Chunk, TextFile, name_key
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
 _TRUTH_WORDS: dict[Any, str] = {True: "true", False: "false"}
 
-Records = dict[int, dict[str, Any]]  # by line
+
+class Records(NamedTuple):
+    objects: list[dict[str, Any]]
+    places: NDArray[np.int64]  # each one's line
 
 
 class JsonLinesFile(TextFile):
@@ -26,17 +31,24 @@ class JsonLinesFile(TextFile):
         self.header = []
         if (first := next(self._records(), None)) is None:
             raise ValueError(f"{path} is empty; expected a JSON object on each line.")
-        self.header = _keys(first)
+        self.header = list(dict.fromkeys(chain.from_iterable(first.objects)))
 
     def _records(self) -> Iterator[Records]:
         with self.text() as text:
             done = 0
             while lines := self.next_lines(text, len(self.header)):
-                numbered = enumerate(lines, done + 1)
-                records = {at: self._record(line, at) for at, line in numbered if line.strip()}
-                if records:
-                    yield records
+                filled = ~np.fromiter(map(str.isspace, lines), bool, len(lines))
+                if len(places := np.flatnonzero(filled) + done + 1):
+                    yield Records(self._parse([*compress(lines, filled)], places), places)
                 done += len(lines)
+
+    def _parse(self, lines: list[str], places: NDArray[np.int64]) -> list[dict[str, Any]]:
+        """All lines in one call, which is much quicker; then one by one, to find a fault."""
+        with suppress(ValueError, RecursionError):
+            objects = _decode(f"[{','.join(lines)}]")
+            if len(objects) == len(lines) and set(map(type, objects)) == {dict}:
+                return objects
+        return [*map(self._record, lines, places.tolist())]
 
     def _record(self, line: str, number: int) -> dict[str, Any]:
         try:
@@ -54,30 +66,25 @@ class JsonLinesFile(TextFile):
         names, n_rows = [self.header[position] for position in positions], 0
         wanted = {name_key(name): name for name in names}
         for records in self._records():
-            for key in set(_keys(records)).difference(self.header):
+            for key in set().union(*records.objects).difference(self.header):
                 if name_key(key) in wanted:  # it would be read as a missing value
                     raise ValueError(
                         f"{self.path} spells the key {wanted[name_key(key)]!r} also as {key!r}. "
                         "Use one spelling."
                     )
             columns = [self._column(records, name) for name in names]
-            yield Chunk(columns, np.array([*records]), np.arange(len(records)) + n_rows + 1)
-            n_rows += len(records)
+            yield Chunk(columns, records.places, np.arange(len(records.places)) + n_rows + 1)
+            n_rows += len(records.places)
 
     def _column(self, records: Records, name: str) -> pa.Array:
-        cells = [record.get(name) for record in records.values()]
-        try:
-            return pa.array(cells, pa.string())
-        except pa.ArrowTypeError:
-            pass
-        for line, cell in zip(records, cells, strict=True):
-            if isinstance(cell, list | dict):
-                raise ValueError(
-                    f"{self.path}, line {line}, has a list or an object under {name!r}; expected "
-                    "a number, text, true, false or null."
-                )
-        return pa.array([_TRUTH_WORDS.get(cell, cell) for cell in cells], pa.string())
-
-
-def _keys(records: Records) -> list[str]:
-    return list(dict.fromkeys(chain.from_iterable(records.values())))
+        cells: list[Any] = [*map(dict.get, records.objects, repeat(name))]
+        kinds = set(map(type, cells))
+        if kinds & {list, dict}:
+            line = records.places[[isinstance(cell, list | dict) for cell in cells].index(True)]
+            raise ValueError(
+                f"{self.path}, line {line}, has a list or an object under {name!r}; expected a "
+                "number, text, true, false or null."
+            )
+        return pa.array(
+            map(_TRUTH_WORDS.get, cells, cells) if bool in kinds else cells, pa.string()
+        )
