@@ -101,7 +101,14 @@ def test_every_kind_of_term_covers_what_the_rule_covers():
     texts = [
         *(f"age {op} 65" for op in ("<", "<=", ">", ">=")),
         *(f"bmi {op} 28{tail}" for op in ("<=", ">") for tail in ("", " or missing")),
-        *("bmi is missing", "lab <= 4 except -999", "ward in {ER, ICU}", "ward != ER or missing"),
+        *(
+            "seen > 2024-06-30",
+            "seen < 2024-06-30",
+            "bmi is missing",
+            "lab <= 4 except -999",
+            "ward in {ER, ICU}",
+            "ward != ER or missing",
+        ),
     ]
     model = forest(X[["smoker"]], X.smoker)
     found = audit([row(f"({text})") for text in texts], model, X).to_frame()

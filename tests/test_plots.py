@@ -19,6 +19,7 @@ from report_cases import (
 )
 
 from adawhips import plots
+from adawhips._data.dates import Date
 from adawhips.rule import Rule
 from adawhips.term import Term
 
@@ -75,6 +76,7 @@ def test_a_weak_rule_looks_weak(ax, explanation, verdict):
         ("ward in {ER, ICU} and (lab <= 4 except -999)", ["ER", 1.0]),
         ("(ward != ER or missing) and (lab > 4 or -999)", ["never seen", -999.0]),
         ("clinic in {c1, c7, c22, c30} and ward is not missing", ["c7", "day"]),
+        ("seen > 2024-06-30 12:00 and age > 65", [Date.of("2024-08-01"), 70.0]),
     ],
 )
 def test_each_shaded_space_holds_the_rows_that_a_recount_gives(ax, text, values):
@@ -95,6 +97,10 @@ def test_each_shaded_space_holds_the_rows_that_a_recount_gives(ax, text, values)
         if number := box.get_label().partition(":")[0]:
             assert fails[int(number) - 1, inside([box], dots["Case"])].all()
     assert len(ax.texts) == len(fails)
+    if "seen" in text:
+        labels = [label.get_text() for label in ax.get_xticklabels()]
+        assert labels == sorted(labels)
+        assert all(label.startswith("202") for label in labels)
 
 
 def test_rows_are_marked_by_decision_and_by_terms_out_of_view(ax):

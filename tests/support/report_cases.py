@@ -76,6 +76,7 @@ def patients(n=600, seed=0):
             "smoker": rng.integers(0, 2, n),
             "lab": np.where(rng.random(n) < 0.1, -999, rng.normal(5, 2, n)),
             "clinic": [f"c{i}" for i in rng.integers(0, 40, n)],
+            "seen": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 300, n), "D"),
         }
     )
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._data import bitsets
+from .._data.dates import Date, as_days
 from .._data.errors import Refusal
 from .._data.source import Source
 from .._models.predictor import Labels
@@ -91,12 +92,14 @@ def _term_masks(terms: Sequence[Term], positions: Sequence[int], source: Source)
     masks = bitsets.zeros(len(terms), bitsets.n_words(source.n_rows))
     bounds = defaultdict(list)
     for at, term in enumerate(terms):
-        if term.op in ("<=", ">") and type(term.value) is float and term.exception is None:
-            bounds[positions[at]].append(at)
+        if term.op in ("<=", ">") and term.exception is None:
+            bounds[positions[at], isinstance(term.value, Date)].append(at)
         else:
             bitsets.pack(term.mask(source, positions[at]), masks[at])
-    for position, found in bounds.items():
-        values = np.ascontiguousarray(source.numbers(position))
+    for (position, is_date), found in bounds.items():
+        what = f"{source.what}, {source.label(position)},"
+        column = as_days(source.column(position), what) if is_date else source.numbers(position)
+        values = np.ascontiguousarray(column)
         masks[found] = _bound_masks([terms[at] for at in found], values)
     return masks
 

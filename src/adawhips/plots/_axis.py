@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.dates import Date
 from .._data.source import Source
 from .._results.explanation_data import ExplanationData
 from .._runtime.extras import require
@@ -52,6 +53,12 @@ class FeatureAxis:
         values = explanation.row_values
         own = [values[self.terms[0]].value] if values and self.terms else []
         codes, levels = source.codes(position)
+        self._is_date = any(
+            isinstance(self._rule[i].value, Date) for i in self.terms
+        ) or source.dtypes()[position].startswith(("date", "timestamp"))
+        if self._is_date:
+            levels = [None if level is None else Date.of(level) for level in levels]
+            own = [Date.of(value) if isinstance(value, str) else value for value in own]
         column = [levels[code] for code in codes] + own
         present = set(column) - {None}
         numeric = not any(isinstance(value, str) for value in present)
@@ -110,6 +117,13 @@ class FeatureAxis:
         place_of = {value: place for place, values in enumerate(ordered) for value in values}
         return np.array([place_of[value] for value in column]) + self._jitter(len(column))
 
+    def _scale(self, low: float, high: float) -> dict[float, str]:
+        """Ticks for a range of numbers or dates."""
+        n_ticks = 5 if self._is_date else 8
+        locator = require("matplotlib.ticker", "plot").MaxNLocator(n_ticks, steps=[1, 2, 5, 10])
+        ticks = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
+        return {tick: repr(Date(tick)) if self._is_date else f"{tick:.12g}" for tick in ticks}
+
     def _lay_numbers(self, column: NDArray[np.float64]) -> NDArray[np.float64]:
         terms: dict[int, Any] = {i: self._rule[i] for i in self.terms}
         # Missing values, and a number that a term excepts, each get a lane beside the scale.
@@ -124,22 +138,18 @@ class FeatureAxis:
         shown = np.append(column[on_scale], cuts)
         step = np.ptp(shown) / 12
         low, high = shown.min() - step / 2, shown.max() + step / 2
-        self.bands = [
-            Band(
-                start,
-                end,
-                tuple(i for i, t in terms.items() if not t.holds(start + (end - start) * _INSIDE)),
-            )
-            for start, end in pairwise([low, *cuts, high])
-        ]
-        places, self.ticks = column.clip(low, high), None
+        self.bands = []
+        for start, end in pairwise([low, *cuts, high]):
+            inside = np.array([start + (end - start) * _INSIDE])
+            fails = (i for i, term in terms.items() if not term.passes_numbers(inside)[0])
+            self.bands.append(Band(start, end, tuple(fails)))
+        places = column.clip(low, high)
+        self.ticks = self._scale(low, high) if self._is_date else None
         for label, rows in lanes.items():
             if not rows.any():
                 continue
             if self.ticks is None:
-                locator = require("matplotlib.ticker", "plot").MaxNLocator(8, steps=[1, 2, 5, 10])
-                ticks = locator.tick_values(low, high)
-                self.ticks = {tick: f"{tick:.12g}" for tick in ticks if low <= tick <= high}
+                self.ticks = self._scale(low, high)
             end = min(band.start for band in self.bands) - step / 3
             self.bands.append(Band(end - step, end, self._fails(int(rows.argmax()))))
             self.ticks[end - step / 2] = label
