@@ -14,7 +14,7 @@ from .predictor import Labels, Predictor
 from .stand_in.boosting import boosted, telling_columns
 
 REAL_ROWS = 8192
-SIMULATED_ROWS = 8192
+SIMULATED_ROWS = 4096
 MOST_CELLS = 2**26  # of the simulated rows, so that a very wide table gets fewer
 NEIGHBOURS = 20
 

@@ -17,7 +17,7 @@ from ..._ensemble import Column, Ensemble
 from ..readers import read_trees
 from ..readers.common import LeftSets
 
-N_TREES = 100  # with two classes; more classes share three times as many
+N_TREES = 50  # with two classes; more classes share three times as many
 DEPTH = 4
 MAX_COLUMNS = 200  # of a wider table, only those that tell the classes apart best are used
 _UNDECIDED = -1e3  # the score of a class that the model gave to no row
