@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
+import pickle
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._data.table import Table
 from .._ensemble import Ensemble
+
+# What an object of one of these decides follows from its saved state. Another's may follow from
+# code or data that we cannot see.
+_LIBRARIES = (
+    *("builtins", "collections", "copyreg", "functools", "numpy", "scipy", "pandas", "sklearn"),
+    *("xgboost", "lightgbm", "catboost", "imblearn", "category_encoders", "adawhips"),
+)
+_SEARCH_TREES = ("KDTree", "BallTree")  # they count their own use; their rows are held beside them
 
 
 def digest(parts: Iterable[Any]) -> str:
@@ -48,6 +58,47 @@ def model_fingerprint(ensemble: Ensemble) -> str:
             [(column.levels, column.marker) for column in ensemble.columns],
         ]
     )
+
+
+def state_fingerprint(model: Any) -> str:
+    """Of a model whose trees we cannot read, from what it would save. Empty if that is not all.
+
+    Hashing its pickle would not do: those bytes differ once the model has been saved and loaded.
+    """
+    try:
+        return digest(_state_parts(model))
+    except (TypeError, RecursionError, pickle.PicklingError):
+        return ""
+
+
+def _state_parts(value: Any) -> Iterator[Any]:
+    if value is None or isinstance(value, str | int | float | np.number | np.bool_):
+        yield value.item() if isinstance(value, np.generic) else value
+    elif isinstance(value, bytes | bytearray):
+        yield np.frombuffer(value, np.uint8)
+    elif isinstance(value, np.ndarray):
+        yield value.shape
+        if value.dtype.names:  # field by field, since the padding between them is not set
+            yield from _state_parts([value[name] for name in value.dtype.names])
+        elif value.dtype.kind in "biuf":
+            yield value.ravel()
+        else:
+            yield from _state_parts(value.ravel().tolist())
+    elif isinstance(value, dict):
+        yield from _state_parts(sorted(value.items(), key=lambda item: str(item[0])))
+    elif isinstance(value, list | tuple | set | frozenset):
+        yield len(value)
+        for item in value if isinstance(value, list | tuple) else sorted(value, key=str):
+            yield from _state_parts(item)
+    elif sparse.issparse(value):
+        rows = value.tocsr()
+        yield from (rows.shape, rows.data, rows.indices, rows.indptr)
+    elif hasattr(value, "__name__") and callable(value):  # a class or a function
+        if (getattr(value, "__module__", None) or "numpy").partition(".")[0] not in _LIBRARIES:
+            raise TypeError(f"{value} is not a library's")
+        yield value.__name__
+    elif type(value).__name__ not in _SEARCH_TREES:
+        yield from _state_parts([type(value), *value.__reduce_ex__(2)[:3]])
 
 
 def table_fingerprint(table: Table) -> str:
