@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._data.table import Table
-from .._models.fingerprints import model_fingerprint, table_fingerprint
+from .._models.fingerprints import fingerprint_of, table_fingerprint
 from .._models.predictor import Labels, Predictor
 from .._results.context import Context, RuleParts
 from .._results.parts import Provenance
@@ -139,7 +139,7 @@ class Fitted:
         provenance = Provenance(
             __version__,
             {**asdict(self.options), "exclude_features": list(self.options.exclude_features)},
-            model_fingerprint(predictor.reading.own_ensemble),
+            fingerprint_of(predictor.reading),
             table_fingerprint(reference.table),
             hidden_features=tuple(predictor.schema.names[at] for at in hidden),
             stand_in=getattr(predictor.reading, "stand_in", False),

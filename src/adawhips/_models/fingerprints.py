@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 import json
 import pickle
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.table import Table
-from .._ensemble import Ensemble
+from .._ensemble import Ensemble, ModelTrees
 
 # What an object of one of these decides follows from its saved state. Another's may follow from
 # code or data that we cannot see.
@@ -33,6 +34,13 @@ def digest(parts: Iterable[Any]) -> str:
         else:
             state.update(json.dumps(part, default=str).encode())  # a repr may change with NumPy
     return state.hexdigest()
+
+
+def fingerprint_of(reading: ModelTrees) -> str:
+    """What names a model in its results, whatever the threshold and the reference rows."""
+    if reading.fingerprint is not None:
+        return reading.fingerprint
+    return model_fingerprint(reading.own_ensemble)
 
 
 def model_fingerprint(ensemble: Ensemble) -> str:
@@ -85,7 +93,8 @@ def _state_parts(value: Any) -> Iterator[Any]:
         else:
             yield from _state_parts(value.ravel().tolist())
     elif isinstance(value, dict):
-        yield from _state_parts(sorted(value.items(), key=lambda item: str(item[0])))
+        items = [item for item in value.items() if item[0] != "_sklearn_version"]
+        yield from _state_parts(sorted(items, key=lambda item: str(item[0])))
     elif isinstance(value, list | tuple | set | frozenset):
         yield len(value)
         for item in value if isinstance(value, list | tuple) else sorted(value, key=str):
@@ -93,10 +102,14 @@ def _state_parts(value: Any) -> Iterator[Any]:
     elif sparse.issparse(value):
         rows = value.tocsr()
         yield from (rows.shape, rows.data, rows.indices, rows.indptr)
+    elif inspect.ismethod(value):
+        yield from _state_parts([value.__func__, value.__self__])
     elif hasattr(value, "__name__") and callable(value):  # a class or a function
         if (getattr(value, "__module__", None) or "numpy").partition(".")[0] not in _LIBRARIES:
             raise TypeError(f"{value} is not a library's")
         yield value.__name__
+    elif type(value).__module__ == "catboost.core" and value.is_fitted():  # its bytes change too
+        yield from (value.get_metadata().get("model_guid"), value.get_leaf_values())
     elif type(value).__name__ not in _SEARCH_TREES:
         yield from _state_parts([type(value), *value.__reduce_ex__(2)[:3]])
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.source import Source, plain
-from .._models.fingerprints import model_fingerprint
+from .._models.fingerprints import fingerprint_of
 from .._models.predictor import Predictor
 from .._results import figures
 from .._results.audit_data import AuditData, AuditedClass, AuditedRule, Verdict
@@ -108,7 +108,7 @@ class Auditor:
 
     def _read_model(self, source: Source) -> None:
         self._predictor = Predictor.of(self._model, source, self._feature_names, self._threshold)
-        self._fingerprint = model_fingerprint(self._predictor.reading.own_ensemble)
+        self._fingerprint = fingerprint_of(self._predictor.reading)
         classes = self._predictor.classes.tolist()
         self._stated = self._stored.by_class(classes)
         stored_names = [self._stored.class_names.get(label, str(label)) for label in classes]

@@ -16,6 +16,7 @@ from ..._data.errors import Refusal
 from ..._data.schema import match_columns
 from ..._data.source import Source
 from ..._ensemble import UNREAD, Column, Ensemble, ModelTrees, Tree
+from ..fingerprints import fingerprint_of, state_fingerprint
 from ..pipeline import fitted_names, read_model
 from ..pipeline.wrappers import members
 from ..probability import has_probabilities, own_probabilities
@@ -41,7 +42,10 @@ def read_or_stand_in(model: Any, reference: Source, force: bool = False) -> Mode
     names, predict = (known.names, known.predict) if last is model else (None, None)
     names = fitted_names(model) or names
     reference = reference.take(columns=match_columns(reference, names, None))
-    return _untrained(model, predict or model.predict, reference, names or reference.names)
+    reading = _untrained(model, predict or model.predict, reference, names or reference.names)
+    if isinstance(known, Unreadable):
+        return replace(reading, fingerprint=state_fingerprint(model))
+    return replace(reading, fingerprint=fingerprint_of(known))
 
 
 def _untrained(
