@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from report_cases import measurements, patients
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
 from adawhips import AdaWHIPS, Explanations, Rule, audit, auditing
 from adawhips.auditing import Auditor, counting
@@ -170,6 +171,15 @@ def test_rules_that_differ_only_in_order_are_one():
         [row("a > 0 AND b > 0"), row("b > 0 AND a > 0"), row("a > 0 AND b > 0", 0)], 5, 9
     )
     assert [(one.prediction, one.now.n_agreeing) for one in result.rules] == [(1, 5), (0, 0)]
+
+
+def test_a_model_without_trees_is_audited_by_its_own_predict():
+    (X, y), new = TRAIN, NEW[0]
+    model = LogisticRegression().fit(X, y)
+    result = audit([row("a > 0", 2)], model, new)
+    assert result.rules[0].now.n_agreeing == (model.predict(new[new.a > 0]) == 2).sum()
+    assert result.same_model is None
+    assert "do not say which model made them" in str(result)
 
 
 def test_another_model_is_named_and_need_not_read_the_rules_columns():

@@ -34,7 +34,11 @@ def model_sentence(audit: AuditData) -> str:
     sentence = {
         True: f"The model is the one that made the rules (fingerprint {own}).",
         False: f"This is another model: its fingerprint is {own}. The rules came from {stored}.",
-        None: f"The rules do not say which model made them. This one is {own or 'unnamed'}.",
+        None: (
+            f"The rules do not say which model made them. This one's fingerprint is {own}."
+            if own
+            else "This model has no fingerprint, so it may not be the one that made the rules."
+        ),
     }[audit.same_model]
     return sentence + ("" if audit.threshold is None else f" The threshold is {audit.threshold:g}.")
 

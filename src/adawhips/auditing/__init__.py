@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._data.source import Source, plain
 from .._models.fingerprints import fingerprint_of
-from .._models.predictor import Predictor
+from .._models.predictor import Labels, Predictor
 from .._results import figures
 from .._results.audit_data import AuditData, AuditedClass, AuditedRule, Verdict
 from .._results.audit_text import audit_text
@@ -100,11 +100,19 @@ class Auditor:
             rows = slice(start, start + step)
             part = source.take(rows)
             with rows_from(start):
-                labels = predictor.label(part, predictor.schema.encode(part), self._threads)
+                labels = self._label(part)
                 self._tally.add(
                     part, positions, labels, None if outcomes is None else outcomes[rows]
                 )
         return self
+
+    def _label(self, source: Source) -> Labels:
+        predictor = self._predictor
+        table = predictor.schema.encode(source)
+        if predictor.walk_decides(source):
+            return predictor.label(source, table, self._threads)
+        # In one call: `label` would make many, to show progress, and each has a fixed cost.
+        return predictor.ask_model(source, table, None)
 
     def _read_model(self, source: Source) -> None:
         self._predictor = Predictor.of(self._model, source, self._feature_names, self._threshold)
