@@ -17,7 +17,7 @@ from .categorical import CategoricalSplits
 from .chains import chained
 from .feature_splits import Flags
 from .numeric import NumericSplits
-from .probe import Prober, Values
+from .probe import Prober, Refused, Values
 from .tables import BOOLEAN
 from .wrappers import Member
 
@@ -27,7 +27,10 @@ def compile_member(member: Member, reference: Source) -> ModelTrees:
     # Made-up rows are extreme on purpose, and too few to be worth a pool of workers.
     with warnings.catch_warnings(), np.errstate(all="ignore"), parallel_config("sequential"):
         warnings.simplefilter("ignore")
-        return _compile(Prober(member, reference))
+        try:
+            return _compile(Prober(member, reference))
+        except Refused as error:
+            raise Unreadable(f"The pipeline's steps refuse made-up rows: {error}") from error
 
 
 def _compile(prober: Prober) -> ModelTrees:

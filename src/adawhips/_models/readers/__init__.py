@@ -29,6 +29,8 @@ _READERS: dict[tuple[str, str], Callable[[Any, Feed], ModelTrees]] = {
     ("lightgbm", "LGBMClassifier"): lgbm.read_classifier,
     ("lightgbm", "Booster"): lgbm.read_booster,
 }
+_LIBRARIES = {"imblearn", *(package for package, _ in _READERS)}
+_DECIDING = {"predict", "predict_proba", "decision_function"}
 
 
 def read_trees(model: Any, *, sparse: bool = False, rows: Any = None) -> ModelTrees:
@@ -39,9 +41,12 @@ def read_trees(model: Any, *, sparse: bool = False, rows: Any = None) -> ModelTr
     """
     check_classifier(model)
     for kind in type(model).__mro__:
-        if reader := _READERS.get((kind.__module__.partition(".")[0], kind.__name__)):
+        package = kind.__module__.partition(".")[0]
+        if reader := _READERS.get((package, kind.__name__)):
             try:
                 return reader(model, Feed(sparse, rows))
             except NotFittedError:
                 raise unfitted(model) from None
+        if package not in _LIBRARIES and not _DECIDING.isdisjoint(vars(kind)):
+            break  # a subclass that decides in its own way, whatever trees it holds
     raise Unreadable(f"The model is a {class_name(model)}, which has no trees that can be read.")
