@@ -132,7 +132,10 @@ class Adapter:
                 kept.add(at)
             else:
                 values = objects(X[:, position])
-                if self._other_gaps(at, values):
+                # Among numbers, None is only how a dict spells NaN.
+                is_text = any(isinstance(level, str) for level in column.levels or ())
+                is_open = is_text or self.reference_form.dtypes[at] == "object"
+                if is_open and self._other_gaps(at, values):
                     kept.add(at)
             columns.append(values)
         made = table_like(schema.reference, columns, kept)
