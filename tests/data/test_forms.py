@@ -1,7 +1,9 @@
 """Tables that differ from the reference's in ways that a model can tell, and ones that leak."""
 
+import contextlib
 import json
 import pickle
+import sqlite3
 from collections import namedtuple
 
 import numpy as np
@@ -163,6 +165,11 @@ def test_integer_labels_and_named_tuples_are_read_by_name():
     assert singly(explainer, (row for _, row in rows.iterrows())) == expected
     explainer = fit(trees().fit(X, Y), X)
     assert singly(explainer, X[:30].itertuples()) == expected
+    assert explainer.explain([*X[:30].itertuples()]).predictions.tolist() == expected
+    series = [row for _, row in X.iloc[:30, ::-1].iterrows()]
+    assert explainer.explain(series).predictions.tolist() == expected
+    bare = fit(trees().fit(X.to_numpy(), Y), X.to_numpy())
+    assert singly(bare, X[:30].itertuples()) == expected
     with pytest.raises(ValueError, match="lost some of its column names"):
         explainer.explain_instance(next(X.iloc[:, ::-1].itertuples(index=False)))
     renamed = X.rename(columns={"blood sugar": "b"})
@@ -180,6 +187,24 @@ def test_multiindex_columns_and_nullable_floats(make):
         explainer = fit(model, frame)
         assert (explainer.explain(frame.iloc[:, ::-1]).predictions == model.predict(frame)).all()
         assert singly(explainer, (frame.iloc[i] for i in range(9))) == [*model.predict(frame[:9])]
+
+
+def test_a_database_row_is_read_by_name():
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        X.iloc[:30, ::-1].to_sql("patients", database)
+        rows = database.execute("SELECT * FROM patients").fetchall()
+    model = trees().fit(X, Y)
+    explainer, expected = fit(model, X), model.predict(X[:30]).tolist()
+    assert singly(explainer, rows) == explainer.explain(rows).predictions.tolist() == expected
+
+
+def test_a_step_that_works_in_place_gets_a_copy():
+    model = make_pipeline(StandardScaler(copy=False), trees()).fit(X.to_numpy(copy=True), Y)
+    rows = X.to_numpy("float32", copy=True)
+    batch = fit(model, X.to_numpy(copy=True)).explain(rows)
+    np.testing.assert_array_equal(rows, X.to_numpy("float32"))
+    np.testing.assert_allclose(batch.probabilities, model.predict_proba(rows))
 
 
 def test_dicts_as_reference_rows():

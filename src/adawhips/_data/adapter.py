@@ -89,7 +89,8 @@ class Adapter:
         First comes the table as it was given. An array or a dict is then put into a table of the
         reference's kind. Last, for a model that refuses the dtypes, come the reference's.
         """
-        schema, part = self.schema, source.take(rows)
+        # A copy even of all rows, as a step may work in place.
+        schema, part = self.schema, source.take(np.arange(len(table)) if rows is None else rows)
         if source.is_frame:
             yield self._unlabelled(self._in_order(part, schema.where(source)))
         elif source.names is None and not self._reads_like_a_frame(source):

@@ -10,19 +10,18 @@ from narwhals import dependencies
 from scipy import sparse
 
 from .levels import objects
-from .source import Source, label_names
+from .source import Source, as_dict, has_names, is_numbered, label_names
 
 
 def one_row(x: Any, keys: tuple[str, ...] | None = None) -> Source:
-    """`keys`, the model's column names, settle whether integer labels and `_1` are names."""
+    """`keys`, the model's column names, settle whether a Series' labels 0, 1, ... are names."""
     if type(x) is np.ndarray and x.ndim == 1:
         return Source(x[None], "x")
     if dependencies.is_pandas_series(x):
         return _series(x, keys)
-    if isinstance(x, Mapping):
+    if isinstance(x, Mapping | Sequence) and has_names(x):
+        x = as_dict(x)
         return Source(objects(x.values())[None], "x", tuple(map(str, x)))
-    if isinstance(x, tuple) and hasattr(x, "_fields"):
-        return _named_tuple(x, keys)
     if sparse.issparse(x) or isinstance(x, np.ndarray):
         x = x.reshape(1, -1) if x.ndim == 1 else x
     elif dependencies.is_polars_series(x):
@@ -41,33 +40,31 @@ def _holds_rows(x: Sequence[Any]) -> bool:
 
 def _series(x: Any, keys: tuple[str, ...] | None) -> Source:
     names = label_names(x.index)
-    # pandas numbers the values of an array from 0, and those are no names unless the model's are.
-    numbered = names[:1] == ("0",) and names == tuple(map(str, range(len(names))))
-    if numbered and not (keys and set(keys) <= set(names)):
+    if is_numbered(names) and not (keys and set(keys) <= set(names)):
         return Source(x.to_numpy()[None], "x")
     if isinstance(values := x.values, np.ndarray):
         return Source(values[None], "x", names)
     return Source(x.to_frame().T, "x")  # only a frame keeps a nullable, Arrow or categorical dtype
 
 
-def _named_tuple(x: Any, keys: tuple[str, ...] | None) -> Source:
-    """`itertuples` leads with the index, and spells a name that is no identifier as _1, _2, ..."""
-    start = int(x._fields[:1] == ("Index",) and "Index" not in (keys or ()))
-    names, values = x._fields[start:], objects(x[start:])[None]
-    if not any(name.startswith("_") for name in names):
-        return Source(values, "x", names)
-    if keys is None:
-        return Source(values, "x")
-    if set(keys) <= set(names):
-        return Source(values, "x", names)
-    if len(names) == len(keys):
-        lost = [key for key in keys if key not in names]
-        named = tuple(lost[0] if name.startswith("_") else name for name in names)
-        if len(lost) == 1 and set(named) == set(keys):
-            return Source(values, "x", named)
-        if all(name == key or name.startswith("_") for name, key in zip(names, keys, strict=True)):
-            return Source(values, "x", keys)
+def tuple_names(fields: tuple[str, ...], keys: tuple[str, ...]) -> tuple[str, ...]:
+    """The model's column names in place of those that `itertuples` lost, where that is clear.
+
+    It leads with the index, and spells a name that is no identifier as _1, _2, ...
+    """
+    start = int(fields[:1] == ("Index",) and "Index" not in keys)
+    names, absent = fields[start:], [key for key in keys if key not in fields]
+    is_lost = [name[:1] == "_" and name[1:].isdigit() and name not in keys for name in names]
+    if not (absent and any(is_lost)):
+        return fields
+    if len(names) == len(keys) and sum(is_lost) == len(absent):
+        unplaced = iter(absent)
+        named = tuple(
+            next(unplaced) if lost else name for name, lost in zip(names, is_lost, strict=True)
+        )
+        if len(absent) == 1 or named == keys:
+            return fields[:start] + named
     raise ValueError(
-        f"x is a named tuple that has lost some of its column names, leaving {names[:12]}, and "
-        "the rest are not in the model's order. Pass X.iloc[i] or a dict."
+        f"A named tuple has lost some of its column names, leaving {names[:12]}, and the rest are "
+        "not in the model's order. Pass a frame, X.iloc[i] or a dict."
     )

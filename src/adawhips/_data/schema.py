@@ -15,6 +15,7 @@ from .building import table_like
 from .dates import as_days, from_days, layout_of
 from .levels import LevelCodes, as_passed, level_codes, lookup, objects, plain, recode, spelling
 from .privacy import template_of
+from .rows import tuple_names
 from .source import NUMPY_NUMBERS, Source, as_numbers
 from .table import Table, with_columns
 
@@ -153,8 +154,13 @@ class Schema:
         keys = self.keys
         if keys is None and not self.position.keys().isdisjoint(source.names or ()):
             keys = self.names
+        if keys is None and source.is_records and (source.names or ())[:1] == ("Index",):
+            values = source.take(columns=range(1, source.n_columns))  # as `itertuples` gives them
+            return [1 + at for at in match_columns(values, None, len(self.columns))]
         if keys is None:
             return match_columns(source, None, len(self.columns))
+        if source.is_records:
+            source = Source(source.native, source.what, tuple_names(source.names or (), keys))
         found = source.find(keys)
         needed = [at for at in self._in_order if found[at] is not None or at not in self.dropped]
         present = dict(zip(needed, source.positions([keys[at] for at in needed]), strict=True))

@@ -26,7 +26,7 @@ NUMPY_NUMBERS = {np.dtype(code).name for code in "?bhilqBHILQefd"}
 class Source:
     """A two-dimensional table, read by column position. Nothing is copied until it is read.
 
-    Dicts and Series are *records*: `native` is then an array, and `names` are their keys.
+    Dicts, Series and named tuples are *records*: `native` is then an array that has `names`.
     """
 
     is_sparse = is_pandas = is_frame = False
@@ -43,8 +43,8 @@ class Source:
             self.names = label_names(X.columns)
         elif sparse.issparse(X):
             self.is_sparse, X = True, _checked_sparse(X, what)
-        elif isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
-            self.names, X = _records(X)
+        elif isinstance(X, list | tuple) and X and all(map(has_names, X)):
+            self.names, X = _records([*map(as_dict, X)])
         elif isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
             self.is_frame, self.names = True, tuple(frame.columns)
         elif isinstance(frame, nw.LazyFrame):
@@ -257,6 +257,25 @@ def _is_number(cell: Any) -> bool:
     except ValueError:
         return False
     return True
+
+
+def has_names(row: Any) -> bool:
+    """Whether a row is a dict, a named tuple, a database's row, or a Series with labels."""
+    if dependencies.is_pandas_series(row):
+        return not is_numbered(label_names(row.index))
+    return hasattr(row, "keys") or hasattr(row, "_fields")
+
+
+def is_numbered(names: tuple[str, ...]) -> bool:
+    """Whether these are just the labels that pandas gives the values of an array."""
+    return names[:1] == ("0",) and names == tuple(map(str, range(len(names))))
+
+
+def as_dict(row: Any) -> Mapping[Any, Any]:
+    if isinstance(row, Mapping):
+        return row
+    cells = row.to_numpy() if dependencies.is_pandas_series(row) else row  # keeps a float's width
+    return dict(zip(row.keys() if hasattr(row, "keys") else row._fields, cells, strict=True))
 
 
 def _records(rows: Sequence[Mapping[Any, Any]]) -> tuple[tuple[str, ...], NDArray[Any]]:
