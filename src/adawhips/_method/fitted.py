@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._data.table import Table
+from .._ensemble import FREE_TEXT
 from .._models.fingerprints import fingerprint_of, table_fingerprint
 from .._models.predictor import Labels, Predictor
 from .._results.context import Context, RuleParts
@@ -135,7 +136,8 @@ class Fitted:
                 None if labels is None else np.bincount(labels, minlength=len(class_names)).tolist()
             )
 
-        hidden = np.intersect1d(excluded, self.splits.column).astype(int)
+        hidden = np.intersect1d(excluded, self.splits.column).astype(int).tolist()
+        hidden += [at for at, column in enumerate(predictor.schema.columns) if column == FREE_TEXT]
         provenance = Provenance(
             __version__,
             {**asdict(self.options), "exclude_features": list(self.options.exclude_features)},

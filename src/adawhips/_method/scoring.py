@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._data.dates import Date
 from .._data.table import Table
+from .._ensemble import UNREAD, Column
 from .._results.context import RuleCounts, RuleParts
 from .._runtime.checks import fault
 from ..rule import Rule
@@ -50,8 +52,20 @@ def positions_of(fitted: Fitted, terms: Sequence[Term]) -> list[int]:
                 f"The rule names {term.feature!r}, which the model never reads, so the explainer "
                 "was saved without it. Call fit again to score a rule on that column."
             )
+        _check_kind(term, fitted.predictor.schema.columns[position])
         term.check_levels(levels)
     return positions
+
+
+def _check_kind(term: Term, column: Column) -> None:
+    if column == UNREAD:
+        raise ValueError(
+            f"The rule names {term.feature!r}, which the model was not seen to read, so the "
+            "explainer keeps none of its values. Use Rule.covers on your own table."
+        )
+    if term.value is not None and isinstance(term.value, Date) != column.is_date:
+        expected = "a bound such as > 2024-03-31" if column.is_date else "no date"
+        raise ValueError(f"The rule has the term {term}; expected {expected} for that column.")
 
 
 def prune(

@@ -38,7 +38,7 @@ def with_trained_stand_in(
         .blended(n_rows, NEIGHBOURS)
         .labelled(partial(predictor.label_simulated, threads=threads))
     )
-    columns = {at: np.append(table.column(at), simulated.column(at)) for at in sorted(used)}
+    columns = {at: np.append(table.column(at), simulated.column(at)) for at in used}
     trees = boosted(reading.ensemble, columns, np.append(labels, simulated_labels))
     return Predictor(replace(reading, ensemble=trees), predictor.schema)
 

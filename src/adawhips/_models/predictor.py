@@ -217,7 +217,7 @@ class Predictor:
                 f"{len(rows)} rows checked in {{table}}, the first being {{row}}, so its decisions "
                 "cannot be explained from them. Give each column the dtype that it had in "
                 "training. If the model was changed after fitting, or saved with another version "
-                "of its library, fit it again.",
+                "of its library, fit it again. To explain it as it is, pass stand_in=True.",
                 source.what,
                 int(differing[0]),
             )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.dates import Date
 from . import figures
 from .batch_data import BatchData
 
@@ -62,7 +63,10 @@ def term_columns(batch: BatchData[Any]) -> Columns:
     order = np.lexsort((contrast, row))  # NaN sorts last
     ids = catalogue.term_ids[slots[order]]
     values = [cell.value for cells in batch._row_values(everything) for cell in cells]
-    are_numbers = {*map(type, values)} <= {float, type(None)}
+    kinds = {*map(type, values)}
+    if Date in kinds:  # which pandas would show as a number of days
+        values = [str(value) if isinstance(value, Date) else value for value in values]
+    are_numbers = kinds <= {float, type(None)}
     return {
         "row": row,
         "prediction": batch.predictions[row],

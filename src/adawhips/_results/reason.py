@@ -99,7 +99,7 @@ def remedy_text(explanation: ExplanationData) -> str:
     remedies = ["more reference cases (they need no outcomes)"]
     if cause in (Cause.IMPRECISE, Cause.NO_TERMS) and explanation.row_values is not None:
         options, n_terms = provenance.options, len(explanation.rule.terms)
-        if provenance.hidden_features:
+        if provenance.hidden_features and options.get("exclude_features"):
             remedies.insert(0, "fewer exclude_features")
         elif n_terms == options.get("max_terms"):
             remedies.insert(0, "a higher max_terms")

@@ -16,6 +16,7 @@ from ..._data.table import Table
 from ..._ensemble import Column, Ensemble
 from ..readers import read_trees
 from ..readers.common import LeftSets
+from .bins import Edges, binned
 
 N_TREES = 50  # with two classes; more classes share three times as many
 DEPTH = 4
@@ -26,13 +27,13 @@ _UNDECIDED = -1e3  # the score of a class that the model gave to no row
 def boosted(
     empty: Ensemble, values: Mapping[int, NDArray[np.float64]], labels: NDArray[np.int32]
 ) -> Ensemble:
-    """Trees on some columns' values, with all the columns and classes of `empty`."""
+    """Trees on some columns, the most telling first, with the columns and classes of `empty`."""
     n_classes = len(np.unique(labels))
     if n_classes < 2 or not values:
         return empty
-    used, matrix = np.array(list(values)), np.array(list(values.values())).T
+    used = np.array(list(values))
     n_levels = np.array([len(empty.columns[position].levels or ()) for position in used])
-    matrix = np.where((n_levels > 0) & (matrix > n_levels), n_levels, matrix)  # one unseen code
+    matrix, edges = binned(list(values.values()), n_levels, labels)
     model = HistGradientBoostingClassifier(
         max_iter=N_TREES if n_classes == 2 else max(3 * N_TREES // n_classes, 10),
         max_depth=DEPTH,
@@ -45,7 +46,7 @@ def boosted(
     # On one thread, as the order of its sums must not depend on the machine.
     with threadpool_limits(1, "openmp"):
         model.fit(matrix, labels)
-    return _placed(read_trees(model).ensemble, empty, used)
+    return _placed(read_trees(model).ensemble, empty, used, edges)
 
 
 def telling_columns(
@@ -65,8 +66,11 @@ def telling_columns(
     return nlargest(MAX_COLUMNS, strength, key=strength.__getitem__)
 
 
-def _placed(trees: Ensemble, empty: Ensemble, used: NDArray[np.intp]) -> Ensemble:
-    """Trees that know only some columns, levels and classes, renumbered for all of them."""
+def _placed(trees: Ensemble, empty: Ensemble, used: NDArray[np.intp], edges: Edges) -> Ensemble:
+    """Trees that know bins, and only some columns, levels and classes, in the model's own terms."""
+    cut = trees.cut.copy()
+    for node in np.flatnonzero((trees.feature >= 0) & (trees.left_set < 0) & np.isfinite(cut)):
+        cut[node] = edges[trees.feature[node]][int(cut[node])]
     left_sets, left_set = LeftSets(), trees.left_set.copy()
     for node in np.flatnonzero(left_set >= 0):
         met: Any = trees.columns[trees.feature[node]].levels
@@ -82,6 +86,7 @@ def _placed(trees: Ensemble, empty: Ensemble, used: NDArray[np.intp]) -> Ensembl
         classes=empty.classes,
         columns=empty.columns,
         feature=np.where(trees.feature < 0, -1, used[trees.feature]).astype(np.int32),
+        cut=cut,
         left_set=left_set,
         left_sets=tuple(left_sets),
         tree_class=trees.classes[trees.tree_class].astype(np.int32),
