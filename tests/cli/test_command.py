@@ -192,6 +192,16 @@ def test_an_interrupted_run_leaves_the_old_file(command, small_chunks, monkeypat
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [(output, "old")]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="no SIGHUP")
+def test_a_run_under_nohup_outlives_its_terminal(command, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGHUP))
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        assert len(command.output()) == len(X)
+    finally:
+        signal.signal(signal.SIGHUP, inherited)
+
+
 @pytest.mark.skipif(os.name != "posix", reason="file modes")
 def test_a_private_output_stays_private(command):
     Path("out.csv").touch(mode=0o600)
@@ -301,6 +311,12 @@ def test_a_form_that_cannot_be_loaded_is_named(command, content, cause):
     assert cause in command.error(model="model")
 
 
+@pytest.mark.parametrize("module", ["__main__", "my_steps"])
+def test_own_code_that_cannot_be_found(command, module):
+    Path("model").write_text(f"c{module}\nMyStep\n.")
+    assert "PYTHONPATH" in command.error("--trust", model="model")
+
+
 @pytest.mark.parametrize(
     ("model", "cause"), [({"a": 1}, "is a dict"), (boosted(), "fit"), (pipeline(), "not fitted")]
 )
@@ -364,7 +380,7 @@ def test_demo_needs_no_extras():
     )
     done = subprocess.run([sys.executable, "-c", script, "demo"], capture_output=True)
     assert done.returncode == 0, done.stderr
-    assert b"malignant" in done.stdout
+    assert done.stdout.index(b"Decision: malignant") < done.stdout.index(b"Decision: benign")
     assert done.stdout.count(b"IF ") == 2
 
 

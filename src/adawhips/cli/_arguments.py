@@ -65,13 +65,13 @@ _MODEL: Keywords = {
     "n_jobs": (int, "N", "threads (default: all the cores)"),
 }
 _RULES: Keywords = {
-    "target_stability": (float, "SHARE", "how often a rule should agree with the model"),
+    "target_stability": (float, "SHARE", "the precision that a rule aims for"),
     "max_terms": (int, "N", "most terms in a rule"),
     "exclude_features": (_names, "A,B", "columns that no rule may use"),
     "search": (str, "{beam,greedy}", "the beam finds wider rules; greedy is the paper's method"),
     "coverage_weight": (float, "WEIGHT", "beam only: stability given up for a unit of coverage"),
-    "top_fraction": (float, "SHARE", "greedy only: share of the ranked terms that it may draw on"),
-    "n_bootstraps": (int, "N", "greedy only: resamples in which a term must help"),
+    "top_fraction": (float, "SHARE", "share of a row's ranked terms that a search may draw on"),
+    "n_bootstraps": (int, "N", "resamples in which a term must help"),
     "tolerance": (float, "SHARE", "prune a term whose contrast is smaller than this"),
     "random_state": (int, "SEED", "seed of the simulated rows and the resamples"),
     "memory_limit": (int, "BYTES", "refuse a fit that needs more memory"),

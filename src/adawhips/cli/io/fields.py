@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from datetime import date
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,12 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._data.dates import ISO_DATE
+from ..._data.dates import ISO_DATE, from_days
 from ..._data.levels import plain
 from ..._data.schema import Schema
 from ..._ensemble import DROPPED
 from .cells import TRUTH, Notation, as_text, distinct, is_text, tidy
-from .model_inputs import Input
+from .model_inputs import Input, ModelInputs
 
 FEW_LEVELS = 50  # a column of text with more values is not checked for new ones
 _NUMBER = r"^[-+\x{2212}]?([.,]?\d[\d.,' ]*(e[+-]?\d+)?|inf|infinity)$"
@@ -32,7 +33,7 @@ class Field(NamedTuple):
     name: str
     kind: Kind
     levels: tuple[Any, ...] = ()
-    dtype: Any = None  # of levels, if they need a certain one; of dates, the time zone
+    dtype: Any = None  # of levels, if they need a certain one; of dates, a time zone or `date`
     gaps: tuple[Any, ...] = (np.nan,)  # the model's spellings of a missing level
     expects_new: bool = False  # whether a value outside `levels` is ordinary
 
@@ -76,7 +77,7 @@ def possible_fields(name: str, sample: pa.Array, notation: Notation) -> list[Fie
     if pa.types.is_dictionary(sample.type):
         return [_categorical(name, sample.to_pandas().dtype)]
     if pa.types.is_timestamp(sample.type) or pa.types.is_date(sample.type):
-        return [Field(name, "date", dtype=getattr(sample.type, "tz", None))]
+        return [Field(name, "date", dtype=getattr(sample.type, "tz", date))]
     if not is_text(sample):
         return [_numeric(name, sample, notation) if is_numeric(sample) else Field(name, "stored")]
     cells = as_text(sample).unique().drop_null()
@@ -94,31 +95,46 @@ def possible_fields(name: str, sample: pa.Array, notation: Notation) -> list[Fie
     return [tidied] if tidied.levels == as_written.levels else [tidied, as_written]
 
 
-def saved_fields(schema: Schema) -> list[Field]:
-    """The fields of a saved explainer, which remembers its reference rows' types and levels."""
-    fields, template, names = [], schema.template, schema.keys or schema.names
-    dtypes = template.dtypes.tolist() if isinstance(template, pd.DataFrame) else [None] * len(names)
-    for at, (name, column, dtype) in enumerate(zip(names, schema.columns, dtypes, strict=True)):
-        originals = {None: np.nan} | schema.originals.get(at, {})
-        levels = tuple(originals.get(level, level) for level in column.levels or ())
-        if column == DROPPED:
-            field = Field(name, "dropped")
-        elif column.is_date:
-            field = Field(name, "date", dtype=getattr(dtype, "tz", None))
-        elif column.levels is None:
-            field = Field(name, "whole" if pd.api.types.is_integer_dtype(dtype) else "number")
-        elif not levels:
-            field = Field(name, "text", gaps=(originals[None],))
-        elif isinstance(dtype, pd.CategoricalDtype):
-            ordered = tuple(dict.fromkeys([*dtype.categories.tolist(), *levels]))
-            field = _categorical(name, pd.CategoricalDtype(ordered, dtype.ordered))
-        elif pd.api.types.is_bool_dtype(dtype):
-            field = Field(name, "boolean")
-        else:
-            kind = "object" if pd.api.types.is_object_dtype(dtype) else None
-            field = Field(name, "level", levels, kind, (originals[None],))
-        fields.append(field)
-    return fields
+def _saved_field(schema: Schema, at: int, dtype: Any, own: Input) -> Field:
+    """A column of a saved explainer, which remembers its reference rows' levels and `dtype`."""
+    column, name, types = schema.columns[at], own.name, pd.api.types
+    originals = schema.originals.get(at, {})
+    levels = tuple(originals.get(level, level) for level in column.levels or ())
+    gaps = tuple(own.gaps.values()) or (originals.get(None, np.nan),)
+    example = from_days(np.zeros(1), schema.date_layouts[at])[0] if column.is_date else None
+    if column == DROPPED:
+        return Field(name, "dropped")
+    if isinstance(dtype, pd.CategoricalDtype):
+        in_order = dict.fromkeys([*dtype.categories.tolist(), *levels])
+        field = _categorical(name, pd.CategoricalDtype([*in_order], dtype.ordered))
+        return field._replace(expects_new=not levels)
+    if types.is_bool_dtype(dtype):
+        return Field(name, "boolean")
+    if own.as_text:
+        return Field(name, "text", gaps=gaps)
+    if levels:
+        return Field(
+            name, "level", levels, "object" if types.is_object_dtype(dtype) else None, gaps
+        )
+    if types.is_datetime64_any_dtype(dtype) or isinstance(example, date):
+        zone = getattr(dtype, "tz", getattr(example, "tzinfo", None))
+        return Field(name, "date", dtype=date if type(example) is date else zone)
+    if types.is_numeric_dtype(dtype) or (column.levels is None and not column.is_date):
+        return Field(name, "whole" if types.is_integer_dtype(dtype) else "number")
+    if types.is_timedelta64_dtype(dtype):
+        return Field(name, "stored")
+    return Field(name, "level", (), "object", gaps, expects_new=True)
+
+
+def saved_fields(schema: Schema, model: Any) -> list[Field]:
+    inputs = ModelInputs(model, schema.keys or schema.names).known.values()
+    if (reference := schema.reference).is_frame:
+        dtypes = (
+            reference.native if reference.is_pandas else reference.frame.to_pandas()
+        ).dtypes.tolist()
+    else:
+        dtypes = [schema.template.dtype] * len(inputs)
+    return [_saved_field(schema, at, dtypes[at], own) for at, own in enumerate(inputs)]
 
 
 def is_numeric(column: pa.Array) -> bool:

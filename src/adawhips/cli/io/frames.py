@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,8 @@ class FrameMaker:
         if field.kind == "text":
             return _level_column(field._replace(dtype="object"), *distinct(cells))
         if is_text(cells) and field.kind == "date":
+            if field.dtype is date:
+                return read_dates(as_text(cells), self._notation, None).dt.date
             return read_dates(as_text(cells), self._notation, field.dtype)
         if is_text(cells):
             raise BadCell(0, "holds text, unlike the reference. Give this file as Parquet too.")

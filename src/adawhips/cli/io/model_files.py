@@ -101,8 +101,16 @@ def _loading(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise ValueError(f"{path} needs the package {error.name}. Install it.") from error
+        raise ValueError(
+            f"{path} needs the module {error.name}. Install it or, if it is your own, put its "
+            "folder on PYTHONPATH."
+        ) from error
     except Exception as error:  # each library fails on a damaged file in ways of its own
+        if isinstance(error, AttributeError) and "'__main__'" in str(error):
+            raise ValueError(
+                f"{path} uses code from the script or notebook that saved it ({error}). Move that "
+                "code to a module, save the model again, and put the module's folder on PYTHONPATH."
+            ) from error
         cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
         raise ValueError(
             f"{path} cannot be loaded as {kind} file ({cause}). Save the model again, with the "

@@ -85,7 +85,7 @@ class Reader:
             if options.features is not None:
                 raise ValueError("A saved explainer has its own column names. Drop --features.")
             schema = model._fitted.predictor.schema
-            self._shown, fields = schema.names, saved_fields(schema)
+            self._shown, fields = schema.names, saved_fields(schema, model.model)
             self._classes = model.classes_.tolist()
             self._class_names = options.class_names or model.class_names
         else:
