@@ -352,7 +352,7 @@ def test_precision_does_not_depend_on_the_rows_in_the_report(browser):
 def test_every_report_of_a_batch_names_an_excluded_column():
     X = measurements(800, 0)[0]
     batch = AdaWHIPS(explainer().model, exclude_features=["b"]).fit(X).explain(X[:5])
-    for output in (batch.to_html(), batch.summary(), batch[0]):
+    for output in (batch.to_html(), batch.summary(), batch[0], audit(batch, explainer().model, X)):
         assert "The model also uses b," in str(output)
 
 

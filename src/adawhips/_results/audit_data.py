@@ -54,6 +54,7 @@ class AuditData:
     threshold: float | None
     model_fingerprint: str
     stored_fingerprints: tuple[str, ...]  # none if the rules were stored without one
+    notes: tuple[str, ...]  # what the rules leave unsaid, such as an excluded column
 
     @property
     def uncovered(self) -> float:

@@ -51,6 +51,7 @@ def cautions(audit: AuditData) -> Iterator[str]:
             f"The model decides {class_text(decided[0].class_name)} for every new row. If the rows "
             "were picked by their decision, precision on them means nothing: audit all the rows."
         )
+    yield from audit.notes
     if n := sum(
         one.then.basis == "reference" and one.then.counts.n_covered > 0 for one in audit.rules
     ):
@@ -82,15 +83,19 @@ def _rule_lines(audited: AuditedRule) -> Iterator[str]:
     yield from table(rows, "<<<>>")
 
 
+def _class_lines(audit: AuditData) -> Iterator[str]:
+    rows = [["  Decision", "New rows", "Under no rule for it", "True base rate"]]
+    for part in audit.classes:
+        uncovered = share(part.n_uncovered, part.n_rows)
+        rate = "unknown" if part.n_observed is None else percent(part.n_observed / audit.n_rows)
+        rows.append([f"  {class_text(part.class_name)}", f"{part.n_rows:,}", uncovered, rate])
+    return table(rows, "<>>>")
+
+
 def audit_text(audit: AuditData) -> str:
     lines = [headline(audit), paragraph(model_sentence(audit)), *map(paragraph, cautions(audit))]
     lines += ["", f"New rows that no stored rule covers: {share(audit.n_uncovered, audit.n_rows)}"]
-    lines += [
-        f"  decided {class_text(part.class_name)}, with no rule for that decision: "
-        + share(part.n_uncovered, part.n_rows)
-        for part in audit.classes
-        if part.n_rows
-    ]
+    lines += _class_lines(audit)
     for verdict in Verdict:
         if found := audit.with_verdict(verdict):
             heading = f"{HEADINGS[verdict]}: {counted(len(found), 'rule')}. {MEANINGS[verdict]}"

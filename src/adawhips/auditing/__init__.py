@@ -174,6 +174,7 @@ class Auditor:
             self._threshold,
             self._fingerprint,
             tuple(self._stored.fingerprints),
+            tuple(sorted(self._stored.notes)),
         )
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from .._data.source import Source, plain
 from .._results.leading import Leading
 from .._results.parts import Figures, HoldoutFigures
+from .._results.reason import disclosures
 from .._runtime.checks import fault
 from .._storage import json_format
 from ..explanation import Explanation
@@ -38,6 +39,7 @@ class StoredRules:
         self.stated: dict[tuple[Rule, Any], Leading] = {}
         self.class_names: dict[Any, str] = {}
         self.fingerprints: list[str] = []
+        self.notes: set[str] = set()
         self._thresholds: set[float | None] = set()
         self._parse = lru_cache(None)(Rule.parse)
         self._add(explanations)
@@ -76,8 +78,10 @@ class StoredRules:
             self.class_names |= zip(map(plain, given.classes), given.class_names, strict=True)
             for row in _first_rows(given._catalogue.rule_of_row):
                 self._add_explanation(given[row])
-        elif isinstance(given, str | bytes):
-            self._add_text(given if isinstance(given, str) else given.decode(errors="replace"))
+        elif isinstance(given, bytes):
+            self._add_text(given.decode())
+        elif isinstance(given, str):
+            self._add_text(given)
         elif isinstance(given, Mapping):
             self._add_mapping(given)
         elif isinstance(nw.from_native(given, pass_through=True), nw.DataFrame | nw.LazyFrame):
@@ -124,6 +128,7 @@ class StoredRules:
     def _add_explanation(self, one: Explanation) -> None:
         self.class_names[plain(one.prediction)] = one.class_name
         self._note_model(one.provenance.model_fingerprint, one.provenance.options.get("threshold"))
+        self.notes.update(disclosures(one.provenance))
         self.stated.setdefault((one.rule, plain(one.prediction)), Leading.of(one))
 
     def _add_row(self, row: Mapping[str, Any]) -> None:
