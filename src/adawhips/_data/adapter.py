@@ -119,7 +119,7 @@ class Adapter:
         columns, kept = [], set()
         for at, position in enumerate(schema.where(source)):
             column, kind = schema.columns[at], number_dtype(form.dtypes[at].lower())
-            if at in schema.dropped:
+            if at in schema.dropped or position == ABSENT:
                 values = np.full(len(X), np.nan)
             elif column.levels is None and not column.is_date:
                 values = source.numbers(position) if X.dtype == object else X[:, position]
@@ -147,9 +147,10 @@ class Adapter:
         if ABSENT not in where:
             return source.take(columns=where).native
         keys = self.schema.keys or self.schema.names
-        if source.is_pandas:  # ABSENT picks the last column, which does as well as any
+        if source.is_pandas:
             labels = self.schema.template.columns if self.schema.reference.is_pandas else keys
-            return source.native.iloc[:, where].set_axis(labels, axis=1)
+            numbered = source.native.set_axis(range(source.n_columns), axis=1)
+            return numbered.reindex(columns=where).set_axis(labels, axis=1)  # ABSENT gives gaps
         columns = (nw.lit(np.nan) if j == ABSENT else nw.nth(j) for j in where)
         return source.frame.select(**dict(zip(keys, columns, strict=True))).to_native()
 

@@ -162,7 +162,8 @@ class Schema:
         if source.is_records:
             source = Source(source.native, source.what, tuple_names(source.names or (), keys))
         found = source.find(keys)
-        needed = [at for at in self._in_order if found[at] is not None or at not in self.dropped]
+        optional = self.dropped | self.unread
+        needed = [at for at in self._in_order if found[at] is not None or at not in optional]
         present = dict(zip(needed, source.positions([keys[at] for at in needed]), strict=True))
         return [present.get(at, ABSENT) for at in self._in_order]
 
