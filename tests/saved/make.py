@@ -6,6 +6,7 @@ Run this once for each new format. The folders of earlier formats must never be 
 import json
 import pickle
 import sys
+from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
@@ -55,6 +56,8 @@ def cases():
     numbers = everything[["age", "bmi"]]
     everything = everything.assign(bmi=everything.bmi.mask(np.arange(len(y)) % 7 == 0))
     mixed = everything.drop(columns="patient")
+    days = {"ER": date(2024, 1, 1), "ICU": date(2024, 7, 1), "day": None}
+    dated = mixed.assign(ward=pd.Series([days[ward] for ward in mixed.ward], mixed.index, object))
 
     def fitted(model, X, y, **options):
         return model.fit(X[REFERENCE], y[REFERENCE]), X, y, options
@@ -65,10 +68,10 @@ def cases():
     def gradient():
         return ensemble.GradientBoostingClassifier(max_depth=2, learning_rate=0.6, **FEW)
 
-    def pipeline():
+    def pipeline(unknown="ignore"):
         steps = make_column_transformer(
             (make_pipeline(SimpleImputer(), StandardScaler()), ["age", "bmi"]),
-            (OneHotEncoder(handle_unknown="ignore"), ["ward"]),
+            (OneHotEncoder(handle_unknown=unknown), ["ward"]),
         )
         return make_pipeline(steps, gradient())
 
@@ -98,6 +101,7 @@ def cases():
         "pipeline": fitted(pipeline(), everything, words, top_fraction=1.0),
         "threshold": fitted(FixedThresholdClassifier(gradient(), threshold=0.3), numbers, y),
         "calibrated": fitted(CalibratedClassifierCV(pipeline(), cv=2), everything, y),
+        "dates_and_none": fitted(CalibratedClassifierCV(pipeline("error"), cv=2), dated, y),
         "beam": fitted(boosted(), numbers, y, search="beam", coverage_weight=0.2),
     }
 
@@ -123,7 +127,7 @@ def main(folder):
         if name != "pipeline":
             continue
         joblib.dump(explainer, folder / "pipeline.joblib")
-        batch.summary()  # a batch that has been used holds more than a new one
+        save("summary", batch.summary(by="ward"))  # after which the batch holds more than it did
         save("batch", batch)
         joblib.dump(batch, folder / "batch.joblib")
         (folder / "batch.json").write_text(batch.to_json() + "\n")

@@ -167,4 +167,5 @@ def our_names_in(value):
 def test_a_file_names_only_the_loader(explainer):
     batch = explainer.explain(np.vstack([X[:9], X[:1] * 99]))
     results = [batch, Explanations.from_json(batch.to_json()), list(batch), batch.evaluate(X)]
-    assert our_names_in([explainer, results, batch[0].status]) == {"adawhips._storage.pickles.load"}
+    results += [batch.summary(), batch[0].status, explainer.examples(X[0])]
+    assert our_names_in([explainer, results]) == {"adawhips._storage.pickles.load"}

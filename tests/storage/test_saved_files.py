@@ -84,8 +84,9 @@ def test_an_explainer_has_its_models_probabilities(folder, name):
     else:
         expected = explainer.model.predict_proba(X)[:, 1]
     np.testing.assert_allclose(explainer.explain(X).probabilities[:, 1], expected, atol=1e-6)
-    # They come from our walk, as after a new fit.
-    assert (explainer._fitted.predictor.reading.link == "own") == (name == "calibrated")
+    # They come from our walk wherever they would after a new fit.
+    is_calibrated = hasattr(explainer.model, "calibrated_classifiers_")
+    assert (explainer._fitted.predictor.reading.link == "own") == is_calibrated
 
 
 @pytest.mark.parametrize("name", ["pipeline", "calibrated", "batch"])
@@ -164,6 +165,16 @@ def test_single_results_are_as_they_were_saved(folder):
         )
         assert "age > 6" in str(result)
         assert "admit" in result.to_html()
+
+
+def test_a_summary_is_as_it_was_saved(folder):
+    summary, X = folder.load("summary"), folder.rows["pipeline"]
+    assert [part.subgroup for part in summary.subgroups] == ["ER", "ICU", "day"]
+    for opened in (summary, pickle.loads(pickle.dumps(summary))):
+        rules = [listed for one in opened.classes for listed in one.rules]
+        assert [one.n_covered for one in rules] == [one.rule.covers(X).sum() for one in rules]
+        assert rules
+        assert "admit" in str(opened)
 
 
 def test_a_damaged_explainer_is_refused(folder):

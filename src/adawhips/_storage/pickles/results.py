@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..._data.dates import Date
 from ..._data.privacy import trimmed_frame, trimmed_index, trimmed_table
 from ..._data.table import Table
+from ..._results.answer import Answer, Change
 from ..._results.batch_data import Evaluation, Explained
 from ..._results.catalogue import Catalogue
 from ..._results.context import RULE_COUNTS, Context
@@ -23,9 +24,11 @@ from ..._results.parts import (
     Unfamiliar,
 )
 from ..._results.status import Status
+from ...examples import Example, Examples
 from ...explanation import Explanation
 from ...explanations import Explanations
 from ...rule import Rule
+from ...summary import ClassSummary, CoveringRule, ListedRule, Summary
 from ...term import Term
 from .kind import Kind, kind
 
@@ -91,6 +94,14 @@ KINDS = {
     "provenance": kind(Provenance, checked=False),
     "estimate": kind(Estimate, checked=False),
     "unfamiliar": kind(Unfamiliar, checked=False),
+    "summary": kind(Summary, checked=False),
+    "class summary": kind(ClassSummary, checked=False),
+    "listed rule": kind(ListedRule, checked=False),
+    "covering rule": kind(CoveringRule, checked=False),
+    "examples": kind(Examples, checked=False),
+    "example": kind(Example, checked=False),
+    "answer": kind(Answer, checked=False),
+    "change": kind(Change, checked=False),
     "status": Kind(Status, ("value",), checked=False),
     "date": Kind(Date, ("days",), {"days": float}, lambda days: Date(days), checked=False),
 }

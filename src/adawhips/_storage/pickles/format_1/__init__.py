@@ -18,8 +18,9 @@ from ....explainer import AdaWHIPS
 from ....explanation import Explanation
 from ....explanations import Explanations
 from ....rule import Rule
+from ....summary import ClassSummary, CoveringRule, ListedRule, Summary
 from ....term import Term
-from . import batches, explainers
+from . import batches, explainers, summaries
 from .saved import Saved
 
 _PARTS = (Counterfactual, Figures, HoldoutFigures, Provenance, RowValue)
@@ -46,7 +47,10 @@ def register() -> None:
     restorers: dict[Any, Any] = {
         AdaWHIPS: explainers.restore,
         Explanations: batches.restore,
-        **dict.fromkeys((*_PARTS, Explanation, Rule, Term), _restore_fields),
+        ListedRule: summaries.restore_rule,
+        CoveringRule: summaries.restore_rule,
+        ClassSummary: summaries.restore_class,
+        **dict.fromkeys((*_PARTS, Explanation, Rule, Summary, Term), _restore_fields),
     }
     for kind, restore in restorers.items():
         kind.__setstate__ = restore

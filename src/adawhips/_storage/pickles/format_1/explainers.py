@@ -14,6 +14,7 @@ from ...._models.pipeline import read_model
 from ...._models.predictor import Predictor
 from ....explainer import AdaWHIPS
 from ..registry import KINDS
+from .originals import with_originals
 from .saved import Saved, rebuilt
 
 
@@ -28,13 +29,10 @@ def predictor(reading: Saved, schema: Saved, outdated: bool = False) -> Predicto
     predict = reading.predict
     if isinstance(predict, Saved):
         predict = rebuilt("library predict", predict)
-    fields = {
-        "reading": rebuilt("model trees", reading, predict=predict),
-        # Made anew, since the saved template's dtypes have levels that may name people.
-        "schema": Schema.of(schema.columns, schema.names, schema.keys, Source(schema.template)),
-        "outdated": outdated,
-    }
-    return KINDS["predictor"].build(fields)
+    trees = rebuilt("model trees", reading, predict=predict)
+    # Made anew, since the saved template's dtypes have levels that may name people.
+    columns = Schema.of(schema.columns, schema.names, schema.keys, Source(schema.template))
+    return Predictor(trees, with_originals(columns, trees.model), outdated)
 
 
 def fitted(
