@@ -267,6 +267,18 @@ def evaluates(result, batch, rows):
     assert result.n_covered.tolist() == [one.rule.covers(rows).sum() for one in batch]
 
 
+def flips(answers, rows):
+    """Every answer that was found changes the model's decision, and no other row is touched."""
+    changed = decisions(as_numbers(answers.rows).reshape(-1, 6)) != decisions(rows)
+    assert changed.tolist() == (answers.n_changes > 0).tolist()
+
+
+def audits(result, rows):
+    assert [one.now.n_covered for one in result.rules] == [
+        one.rule.covers(rows).sum() for one in result.rules
+    ]
+
+
 def holds(claim):
     assert claim
 
@@ -320,6 +332,27 @@ ENTRY_POINTS = {
     "examples n": (
         lambda e, b, odd: e.examples(X[0], odd),
         lambda got, odd, b: holds(is_whole(odd) and len(got.agreeing) <= odd),
+    ),
+    "what_if": (
+        lambda e, b, odd: e.what_if(odd),
+        lambda got, odd, b: flips(got, as_numbers(odd).reshape(-1, 6)),
+    ),
+    **{
+        f"what_if {name}": (
+            lambda e, b, odd, name=name: e.what_if(X[:3], **{name: odd}),
+            lambda got, odd, b: flips(got, X[:3]),
+        )
+        for name in ("to", "fixed", "only_increase", "only_decrease", "ranges", "max_changes")
+    },
+    "audit": (
+        lambda e, b, odd: adawhips.audit(b, MODEL, odd),
+        lambda got, odd, b: audits(got, as_numbers(odd)),
+    ),
+    "audit rules": (lambda e, b, odd: adawhips.audit(odd, MODEL, X), never),
+    "audit model": (lambda e, b, odd: adawhips.audit(b, odd, X), never),
+    "audit y": (
+        lambda e, b, odd: adawhips.audit(b, MODEL, X[:3], odd),
+        lambda got, odd, b: holds(odd is None),
     ),
     "score_rule": (
         lambda e, b, odd: e.score_rule(odd, 0),
@@ -397,8 +430,6 @@ ENTRY_POINTS = {
 @pytest.mark.parametrize("name", ENTRY_POINTS)
 def test_odd_input_is_refused_or_gives_a_true_result_and_changes_nothing(explainer, name):
     (call, check), batch, faults = ENTRY_POINTS[name], explainer.explain(X[:3]), []
-    if name in ("score_rule prediction", "concat", "redistribute_weights", "merge_rule"):
-        pytest.xfail("These do not check their argument yet.")
     expected = list(batch)
     refusals = (ValueError, TypeError, *[IndexError] * (name == "subscript"))
     for odd in ODD:

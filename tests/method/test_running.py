@@ -3,11 +3,9 @@
 import copy
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import textwrap
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -142,23 +140,22 @@ def test_import_after_a_fork_uses_one_thread():
 
 @posix
 def test_ctrl_c_stops_a_long_call():
+    """Timed by the process's own CPU clock, which a busy machine does not advance."""
     child = script("""
         import signal, time
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        explainer = AdaWHIPS(boosted(X, y), n_bootstraps=2000, top_fraction=1).fit(X)
+        options = {"search": "greedy", "n_bootstraps": 2000, "top_fraction": 1, "n_jobs": 1}
+        explainer = AdaWHIPS(boosted(X, y), **options).fit(X)
         before, rows = explainer.explain(X[:20]).rule_texts(), np.tile(X, (500, 1))
-        print(flush=True)
+        signal.signal(signal.SIGPROF, signal.default_int_handler)  # the handler of Ctrl-C
+        signal.setitimer(signal.ITIMER_PROF, 0.5)
+        sent = time.process_time() + 0.5
         try:
             explainer.explain(rows)
         except KeyboardInterrupt:
-            print(time.time(), explainer.explain(X[:20]).rule_texts() == before)
+            print(time.process_time() - sent, explainer.explain(X[:20]).rule_texts() == before)
     """)
-    child.stdout.readline()
-    time.sleep(0.7)
-    sent = time.time()
-    child.send_signal(signal.SIGINT)
-    stopped, still_works = child.communicate(timeout=120)[0].split()
-    assert float(stopped) - sent < 1
+    delay, still_works = child.communicate(timeout=120)[0].split()
+    assert float(delay) < 1
     assert still_works == "True"
 
 

@@ -84,7 +84,7 @@ class Auditor:
     def add(self, X: Any, y: Any = None) -> Auditor:
         """Count the rules on some more rows. Give `y` with every chunk, or with none."""
         source = Source(X)
-        if y is not None and (np.ndim(y) == 0 or len(y) != source.n_rows):
+        if y is not None and np.shape(y) not in ((source.n_rows,), (source.n_rows, 1)):
             raise checks.fault("y", y, f"one label for each of the {source.n_rows:,} rows of X")
         if not source.n_rows:
             return self

@@ -11,6 +11,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy import sparse
 
 from .._data.source import Source, plain
 from .._results.leading import Leading
@@ -86,7 +87,7 @@ class StoredRules:
             self._add_mapping(given)
         elif isinstance(nw.from_native(given, pass_through=True), nw.DataFrame | nw.LazyFrame):
             self._add_table(Source(given, "explanations"))
-        elif isinstance(given, Iterable):
+        elif isinstance(given, Iterable) and not sparse.issparse(given):
             for part in given:
                 self._add(part)
         else:
