@@ -146,6 +146,13 @@ def test_ordered_levels_keep_their_order(command):
     assert "Parquet --reference" in command.error(model="old.json")
 
 
+def test_lightgbm_s_ordered_numbers_are_found_by_their_levels(command):
+    lightgbm = pytest.importorskip("lightgbm")
+    rows = X[["age", "grade"]].astype({"grade": pd.CategoricalDtype([3, 1, 2], ordered=True)})
+    model = lightgbm.LGBMClassifier(n_estimators=8, verbose=-1, n_jobs=1)
+    check(command, model, rows, (X.grade == 2) * 1, "csv")
+
+
 @pytest.mark.parametrize("as_booster", [False, True])
 def test_an_early_stopped_file_predicts_as_what_saved_it(command, as_booster):
     xgboost = pytest.importorskip("xgboost")

@@ -17,7 +17,7 @@ from .files import Chunk, TextFile, name_key
 
 # Numbers keep their text, so that an ID or a level keeps every digit.
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
-_TRUTH_WORDS: dict[Any, str] = {True: "true", False: "false"}
+_TRUTH_WORDS: dict[Any, str] = {True: "True", False: "False"}
 
 
 class Records(NamedTuple):

@@ -189,11 +189,13 @@ class ModelInputs:
         sample = {at: self._sample(c.name) for at, c in enumerate(columns) if c is not None}
         rows = pd.DataFrame(sample).reindex(columns=range(len(columns)))
         try:
-            categories = getattr(read_trees(step, rows=rows).predict, "categories", {})
-        except Unreadable:  # such as linear trees; these libraries match levels by name anyway
-            categories = {
-                at: cells.cat.categories for at, cells in rows.items() if cells.dtype == "category"
-            }
+            categories = _stored_categories(step, rows)
+        except ValueError:  # LightGBM does not record where its ordered categories are
+            stored = getattr(booster, "pandas_categorical", None) or ()
+            sets = [set(pd.to_numeric(pd.Series(levels), errors="coerce")) for levels in stored]
+            found = {at: set(rows[at].dropna()) for at in sample}
+            fitting = [at for at in sample if found[at] and any(found[at] <= one for one in sets)]
+            categories = _stored_categories(step, rows.astype(dict.fromkeys(fitting, "category")))
         forgot = any(coded) and booster.feature_names and not _stores_levels(booster)
         for at, column in enumerate(columns):
             if column is not None and forgot and coded[at]:
@@ -208,6 +210,14 @@ class ModelInputs:
                 self._searched.add(id(part))
                 with suppress(ValueError):  # such as the unfitted copy that a wrapper keeps
                     self._follow(part, None)
+
+
+def _stored_categories(step: Any, rows: pd.DataFrame) -> dict[int, list[Any]]:
+    try:
+        predict = read_trees(step, rows=rows).predict
+    except Unreadable as unreadable:  # such as linear trees
+        predict = unreadable.predict
+    return getattr(predict, "categories", {})
 
 
 def _stores_levels(booster: Any) -> bool:
