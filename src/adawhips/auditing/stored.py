@@ -83,7 +83,7 @@ class StoredRules:
             self._add_text(given.decode())
         elif isinstance(given, str):
             self._add_text(given)
-        elif isinstance(given, Mapping):
+        elif isinstance(given, Mapping) and not sparse.issparse(given):
             self._add_mapping(given)
         elif isinstance(nw.from_native(given, pass_through=True), nw.DataFrame | nw.LazyFrame):
             self._add_table(Source(given, "explanations"))
