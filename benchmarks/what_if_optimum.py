@@ -10,23 +10,25 @@ from scipy import optimize, sparse
 
 from adawhips._data.profile import resolution
 
-SECONDS = 10  # after which the solver's lower bound stands in for the optimum
+SECONDS = 5  # after which the solver's lower bound stands in for the optimum
 
 
 class Program:
-    """`groups` lists the columns of each one-hot code."""
+    """`groups` lists the columns of each one-hot code, and `fixed` those that must not change."""
 
-    def __init__(self, ensemble, reference, groups):
-        self.ensemble, self.groups = ensemble, groups
+    def __init__(self, ensemble, reference, groups, fixed=(), max_changes=np.inf):
+        self.ensemble, self.groups, self.max_changes = ensemble, groups, max_changes
         self.spans = np.ptp(reference.astype(float), axis=0)
         self.spans[self.spans == 0] = 1
         self.values = [
-            _beside_cuts(column, ensemble.cut[ensemble.feature == at])
+            column[:0]
+            if at in fixed
+            else _beside_cuts(column, ensemble.cut[ensemble.feature == at])
             for at, column in enumerate(reference.T)
         ]
 
     def least_distance(self, row, label, at_most):
-        """The optimum or a lower bound on it, and whether the solver finished.
+        """The optimum (infinite if there is no answer) or a lower bound on it, and whether the solver finished.
 
         `at_most` is the distance of a known answer, or infinite. Leaving out all that lies further
         away changes no optimum, and makes the program much smaller.
@@ -71,9 +73,21 @@ class _Model:
             ones = row[free].sum()
             is_held = row[group].sum() > ones  # the one is in a column that cannot change
             self.rows.append(({self.first[at]: 1 for at in free}, ones, 1 - is_held))
+        self.limit_changes(row, program.max_changes)
         self.leaves = {}  # variable: (tree, node)
         for tree, root in enumerate(self.ensemble.starts[:-1]):
             self.rows.append((dict.fromkeys(self.add_leaves(tree, root, {}), 1), 1, 1))
+
+    def limit_changes(self, row, most):
+        """A column has changed if it is above its own value, or not above the one before."""
+        terms = {}
+        for values, own, first in zip(self.values, row, self.first, strict=True):
+            place = np.searchsorted(values, own)
+            if place < len(values) - 1:
+                terms[first + place] = 1
+            if place > 0:
+                terms[first + place - 1], most = -1, most - 1
+        self.rows.append((terms, -np.inf, most))
 
     def add_leaves(self, tree, node, box):
         """The variables of the leaves under a node that lie within the radius."""

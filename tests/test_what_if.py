@@ -14,6 +14,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
 )
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -69,13 +70,20 @@ def random_limits(rng, n_classes):
     return limits, allowed
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_answers_against_brute_force(seed):
+@pytest.mark.parametrize(
+    ("seed", "make"),
+    [
+        *((seed, SMALL_MODELS[seed % 5]) for seed in range(20)),
+        (20, LogisticRegression),  # through a stand-in
+        (21, RidgeClassifier),  # and with no probabilities
+    ],
+)
+def test_answers_against_brute_force(seed, make):
     rng, n_classes = np.random.default_rng(seed), 2 + seed % 2
     X = GRID[rng.permutation(len(GRID))[:250]]
     signal = (X / X.std(axis=0)) @ rng.normal(size=6) + rng.normal(size=len(X))
     y = np.searchsorted(np.quantile(signal, [0.7, 0.85][: n_classes - 1]), signal)
-    model = SMALL_MODELS[seed % 5]().set_params(random_state=seed).fit(X, y)
+    model = make().set_params(random_state=seed).fit(X, y)
     threshold = 0.25 if seed % 4 == 2 else None
     labels = model.predict(GRID) if threshold is None else model.predict_proba(GRID)[:, 1] >= 0.25
     label_of = dict(zip(map(tuple, GRID), labels, strict=True))
@@ -311,3 +319,31 @@ def test_a_row_of_zeros_is_offered_only_if_it_is_as_common_as_a_level(share_of_z
     answers = AdaWHIPS(model, search="greedy").fit(X).what_if(X[level == 1])
     assert answers.rows.dtypes.equals(X.dtypes)
     assert set(answers.rows.sum(axis=1)) == {0 if is_a_level else 1}
+
+
+class Protocol:
+    """A hospital's criteria, with a `predict` and nothing else."""
+
+    def predict(self, X):
+        is_late = pd.to_datetime(X.admitted) >= "2024-03-01"
+        return np.where(is_late & (X.age > 50), "review", "routine")
+
+
+@pytest.mark.parametrize("spell", [lambda days: days, lambda days: days.date], ids=["time", "date"])
+def test_a_date_moves_to_the_very_day_that_the_model_asks(spell):
+    rng = np.random.default_rng(4)
+    days = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 700, 300), "D")
+    X = pd.DataFrame({"age": rng.integers(18, 95, 300), "admitted": spell(days)})
+    explainer, rows = AdaWHIPS(Protocol()).fit(X), X[(days < "2024") & (X.age > 50)][1:9]
+    answers = explainer.what_if(rows, ranges={"admitted": ("2023-06-01", None)})
+    assert_sound(Protocol(), rows, answers)
+    assert {answer.to_dict()["changes"]["admitted"]["new"] for answer in answers} == {"2024-03-01"}
+    assert type(answers.rows.admitted.iloc[0]) is type(X.admitted[0])
+
+
+def test_a_model_with_one_decision_has_no_answer():
+    model = DecisionTreeClassifier(min_samples_leaf=500).fit(GRID, GRID[:, 0] > 4)
+    answers = AdaWHIPS(model, search="greedy").fit(GRID).what_if(GRID[:3])
+    assert not answers.found.any()
+    assert np.isnan(answers.distance).all()
+    assert (answers.rows == GRID[:3]).all()

@@ -10,9 +10,11 @@ from .._data.source import Source
 from .._data.table import Table
 from .._method.fitted import Fitted
 from .._runtime.chunks import chunks
-from ._consulting import CELLS_AT_ONCE, Consultation, is_wanted
+from ._asking import CELLS_AT_ONCE, Asker, is_wanted
+from ._consulting import Consultation
 from ._editing import Edits, edited
 from ._limits import Limits
+from ._shrinking import prune
 from ._trees import TreeSearch
 
 _MOST_CONSULTED = 1024  # rows at once
@@ -56,19 +58,20 @@ class Answering:
         return outcomes
 
     def _consult(self, rows: NDArray[np.intp]) -> None:
-        schema, source = self.fitted.predictor.schema, self.source
+        """Let the model prune the answers that these rows have, and lead to those they lack."""
         parts = [self.edits.take(~np.isin(self.edits.rows, rows))]
-        size = min(max(CELLS_AT_ONCE // (4 * len(schema.columns)), 1), _MOST_CONSULTED)
+        size = min(max(CELLS_AT_ONCE // (4 * len(self.limits.levers.spans)), 1), _MOST_CONSULTED)
         for start in range(0, len(rows), size):
             own = rows[start : start + size]
-            old = self.table.dense(own).astype(np.float64)
-            search = Consultation(
-                self.fitted, self.limits, source.take(own), old, self.labels[own], self.threads
-            )
-            known = self.edits.take(np.isin(self.edits.rows, own[self.found[own]]))
+            old, found = self.table.dense(own).astype(np.float64), self.found[own]
+            source, labels = self.source.take(own), self.labels[own]
+            asker = Asker(self.fitted.predictor, self.limits, source, old, labels, self.threads)
+            search = Consultation(self.fitted, asker)
+            known = self.edits.take(np.isin(self.edits.rows, own[found]))
             search.new[np.searchsorted(own, known.rows), known.columns] = known.new
-            search.found[:] = self.found[own]
-            search.complete()
+            prune(asker, search.new, np.flatnonzero(found))
+            if not found.all():
+                search.search(np.flatnonzero(~found))
             parts.append(Edits.between(old, search.new, own))
         self.edits = Edits.joined(parts)
 

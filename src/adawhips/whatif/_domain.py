@@ -59,8 +59,13 @@ class Domain:
             return float(round(1 / self.step))
         return 10 ** np.ceil(-np.log10(np.minimum(width / 2, min(self.span * _FINEST_SHARE, 1))))
 
-    def rounded(self, values: Any) -> Any:
-        return np.rint(values * self._scale()) / self._scale() + 0.0
+    def rounded(self, values: Any, move: Any = 0.0) -> Any:
+        """To the resolution; with none, to a step that is small beside the given move."""
+        scale = self._scale()
+        if not self.step:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                scale = np.fmin(scale, np.maximum(10 ** np.ceil(-np.log10(move / 4)), 1))
+        return np.rint(values * scale) / scale + 0.0
 
     def at_least(self, bound: float) -> float:
         """The least value that a user's lower bound allows."""
