@@ -52,6 +52,11 @@ def test_the_stored_version_1_sample_opens():
     assert repr(Explanation.from_json(SAMPLE.read_bytes())) == repr(patient())
 
 
+def test_the_stored_version_2_sample_opens():
+    saved = SAMPLE.with_name("explanation_v2.json").read_bytes()
+    assert repr(Explanation.from_json(saved)) == repr(estimated())
+
+
 def test_every_member_of_version_1_is_still_written():
     old, new = json.loads(SAMPLE.read_bytes()), patient().to_dict()
     for path in paths(old):
