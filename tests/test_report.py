@@ -155,6 +155,12 @@ def test_only_what_is_known_is_shown():
         assert not re.search(r"\d of \d|estimate", card_html(without_figures))
 
 
+def test_a_handful_of_rows_gets_no_bar(browser):
+    few = replace(SOUND.counterfactuals[0], n_covered=4, n_agreeing=0)
+    browser.open(card_html(replace(SOUND, counterfactuals=(few, *SOUND.counterfactuals[1:]))))
+    assert browser.texts(".conditions td")[2] == "0 of 4 get this decision: too few to judge by."
+
+
 def test_the_usual_decision_is_no_alarm(browser):
     browser.open(card_html(USUAL))
     assert browser.texts(".badge, .weak, .caution") == ["Usual decision"]

@@ -32,6 +32,8 @@ from ..summary import Summary, distinct_rules, subgroup_name, summarize
 
 __all__ = ["audit_html", "card_html", "cohort_html"]
 
+FEWEST_FOR_A_BAR = 5  # on fewer rows, a condition would look decisive by chance
+
 
 def card_html(
     explanation: ExplanationData,
@@ -57,6 +59,7 @@ def card_html(
         title=title,
         what_if=what_if,
         caveat=CAVEAT,
+        fewest_for_a_bar=FEWEST_FOR_A_BAR,
     )
 
 
