@@ -1,6 +1,6 @@
 """The prediction is the model's own, for any model, table and interface.
 
-ADAWHIPS_MODELS sets how many models are drawn. Each is tried on about 25 tables and interfaces.
+ADAWHIPS_MODELS sets how many models are drawn. Each is tried on about 18 tables and interfaces.
 """
 
 import contextlib
@@ -16,10 +16,14 @@ from adawhips import AdaWHIPS
 from adawhips.cli import main
 
 drawn = pytest.importorskip("drawn_cases")
+xgboost = pytest.importorskip("xgboost")
 dd = pytest.importorskip("dask.dataframe")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-N_MODELS = int(os.environ.get("ADAWHIPS_MODELS", "6"))
+SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 24))]
+if "ADAWHIPS_MODELS" in os.environ:
+    SEEDS = range(int(os.environ["ADAWHIPS_MODELS"]))
+BY_CODES = tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 1)
 N_TABLES, N_ROWS, N_SINGLE = 8, 150, 12
 
 
@@ -101,6 +105,8 @@ def interfaces(case, explainer, table, form, rows, folder):
             ways["dask"] = lambda: (
                 explainer.explain(dd.from_pandas(table, 2)).compute(scheduler="sync").prediction
             )
+            if case.plan["front"] == "native" and case.plan["family"] == "xgboost" and BY_CODES:
+                return ways  # the command refuses files that do not keep the codes
             if case.plan["levels"] != "band":
                 ways["parquet"] = lambda: through_command(case, table, folder, "parquet")
             if case.plan["levels"] in ("text", "integer") and form["floats"] == "float64":
@@ -108,7 +114,7 @@ def interfaces(case, explainer, table, form, rows, folder):
     return ways
 
 
-@pytest.mark.parametrize("seed", range(N_MODELS))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_every_interface_gives_the_models_own_prediction(seed, tmp_path, record_property):
     rng = np.random.default_rng(seed)
     case = Case(rng)

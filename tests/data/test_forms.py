@@ -131,6 +131,9 @@ def test_a_matrix_holds_codes_and_the_rule_names_their_levels(make):
     explainer = fit(model, frame)
     matrix = frame.assign(ward=frame.ward.cat.codes).to_numpy(float)
     assert explainer.explain(matrix).rule_texts() == explainer.explain(frame).rule_texts()
+    named = pd.DataFrame(matrix, columns=list(frame))
+    for rows in (named, named.to_dict("records")):
+        assert explainer.explain(rows).rule_texts() == explainer.explain(frame).rule_texts()
     matrix[:3, 3] = 1.5, -1, 7
     assert (explainer.explain(matrix).predictions == model.predict(matrix)).all()
 

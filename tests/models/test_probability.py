@@ -39,6 +39,10 @@ BINARY = MODELS | {
 }
 
 
+def fit(model, rows=X, **options):
+    return AdaWHIPS(model, search="greedy", **options).fit(rows)
+
+
 def walked(explainer, rows):
     """The labels and probabilities, once the walk is known to stand for the model."""
     predictor, source = explainer._fitted.predictor, Source(rows)
@@ -55,7 +59,7 @@ def test_threshold_decides_as_predict_proba_does(name):
     model = BINARY[name]().fit(X, Y)
     own = model.predict_proba(X)
     threshold = float(np.sort(own[:, 1])[200])  # a probability that occurs, so a tie
-    explainer = AdaWHIPS(model, threshold=threshold).fit(X)
+    explainer = fit(model, threshold=threshold)
     batch = explainer.explain(X)
     assert (batch.predictions == (own[:, 1] >= threshold)).all()
     assert batch[0].provenance.options["threshold"] == threshold
@@ -66,11 +70,9 @@ def test_threshold_decides_as_predict_proba_does(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_probabilities_of_three_classes(name):
     model = MODELS[name]().fit(X, np.digitize(SIGNAL, [-0.5, 0.7]))
-    np.testing.assert_allclose(
-        walked(AdaWHIPS(model).fit(X), X)[2], model.predict_proba(X), atol=1e-6
-    )
+    np.testing.assert_allclose(walked(fit(model), X)[2], model.predict_proba(X), atol=1e-6)
     with pytest.raises(ValueError, match="3 classes; expected two"):
-        AdaWHIPS(model, threshold=0.3).fit(X)
+        fit(model, threshold=0.3)
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid")
@@ -78,18 +80,18 @@ def test_probabilities_of_three_classes(name):
 def test_threshold_on_a_bare_booster(name):
     model = MODELS[name]().fit(X, Y)
     booster = model.get_booster() if name == "xgboost" else model.booster_
-    batch = AdaWHIPS(booster, threshold=0.3).fit(X).explain(X)
+    batch = fit(booster, threshold=0.3).explain(X)
     assert (batch.predictions == (model.predict_proba(X)[:, 1] >= 0.3)).all()
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid")
 def test_a_rate_is_explained_but_is_no_probability():
     model = lgbm(objective="cross_entropy_lambda").fit(X, Y)
-    labels, sure, probabilities = walked(AdaWHIPS(model).fit(X), X)
+    labels, sure, probabilities = walked(fit(model), X)
     assert (labels == model.predict(X)[sure]).all()
     assert probabilities is None
     with pytest.raises(ValueError, match="no probabilities"):
-        AdaWHIPS(model, threshold=0.3).fit(X)
+        fit(model, threshold=0.3)
 
 
 @pytest.mark.parametrize("value", [0, 1, -0.1, "0.3", True, float("nan")])
@@ -106,7 +108,7 @@ def test_threshold_wrappers_are_walked(name, method, positive):
     model = model_selection.FixedThresholdClassifier(
         BINARY[name](), threshold=0.45, pos_label=positive, response_method=method
     ).fit(X, np.array(["no", "yes"])[Y])
-    labels, sure, probabilities = walked(AdaWHIPS(model).fit(X), X)
+    labels, sure, probabilities = walked(fit(model), X)
     assert (model.classes_[labels] == model.predict(X)[sure]).all()
     np.testing.assert_allclose(probabilities, model.predict_proba(X), atol=1e-6)
 

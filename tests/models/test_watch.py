@@ -89,7 +89,7 @@ def test_each_kind_of_change_is_refused():
         lambda model: model[0].transformers_[0][1].fit(2 * X[:, :2]),
         lambda model: model[0].transformers_[0][1].set_params(with_mean=False),
         lambda model: model[-1].estimators_.append(other.estimators_[0]),
-        lambda model: model[-1].estimator_weights_.fill(1),
+        lambda model: model[-1].estimator_weights_.fill(2),
     ]
     for change in changes:
         explainer = AdaWHIPS(model := pipeline(), search="greedy").fit(X)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .building import table_like
 from .levels import objects, plain, spelling
 from .schema import ABSENT, Schema
-from .source import Source, number_dtype
+from .source import Source, as_numbers, number_dtype
 from .table import Table
 
 FLOAT32_INTEGERS = 2**24  # up to here, float32 holds every integer
@@ -41,6 +41,10 @@ class Adapter:
         }
         # A row of a frame of numbers has their common dtype.
         self._row_dtype = np.result_type(np.bool_, *{kind for kind in kinds if kind is not None})
+        self._narrow_columns = {
+            kind: [at for at, own in self._narrow.items() if own == kind]
+            for kind in set(self._narrow.values())
+        }
         self._array_forms: dict[Any, Form] = {}
 
     def form(self, source: Source) -> Form:
@@ -73,15 +77,20 @@ class Adapter:
         else:
             kinds = {}
             fits = values.dtype == self._row_dtype or not (self._narrow or is_narrow(values.dtype))
-        if fits and all(_holds(kind, values[:, where[at]]) for at, kind in self._narrow.items()):
-            return (
-                reference if container == reference.container else Form(container, reference.dtypes)
-            )
+        if fits and self._keeps_narrow_columns(values, where):
+            return Form(container, reference.dtypes)
         own = np.dtype(np.float64) if values.dtype == object else values.dtype
         dtypes = list(reference.dtypes)
         for at in {*self.schema.numeric, *self._narrow}:
             dtypes[at] = kinds.get(at, own).name
         return Form(container, tuple(dtypes))
+
+    def _keeps_narrow_columns(self, values: NDArray[Any], where: list[int]) -> bool:
+        """Whether the reference's narrow dtypes hold these records exactly."""
+        return all(
+            values.dtype == kind or _holds(kind, values[:, [where[at] for at in columns]])
+            for kind, columns in self._narrow_columns.items()
+        )
 
     def tables(self, source: Source, table: Table, rows: NDArray[np.intp] | None) -> Iterator[Any]:
         """Some rows for the model, in the forms to try until it takes one.
@@ -89,18 +98,24 @@ class Adapter:
         First comes the table as it was given. An array or a dict is then put into a table of the
         reference's kind. Last, for a model that refuses the dtypes, come the reference's.
         """
+        return map(self._unlabelled, self._tables(source, table, rows))
+
+    def _tables(self, source: Source, table: Table, rows: NDArray[np.intp] | None) -> Iterator[Any]:
         # A copy even of all rows, as a step may work in place.
         schema, part = self.schema, source.take(np.arange(len(table)) if rows is None else rows)
-        if source.is_frame:
-            yield self._unlabelled(self._in_order(part, schema.where(source)))
-        elif source.names is None and not self._reads_like_a_frame(source):
-            yield part.native
-        if source.is_records or (
-            schema.reference.is_frame and not (source.is_frame or source.is_sparse)
-        ):
-            yield self._unlabelled(self._like_reference(part, self.form(source)))
+        if source.names is None:
+            if not self._reads_like_a_frame(source):
+                yield part.native
+            if schema.reference.is_frame and not source.is_sparse:
+                yield self._like_reference(part, self.form(source))
+        elif schema.holding_codes(source):
+            pass  # under a name, only decoded codes mean the same to every library
+        elif source.is_frame:
+            yield self._in_order(part, schema.where(source))
+        else:
+            yield self._like_reference(part, self.form(source))
         if not schema.unread and (source.is_records or not self._has_other_gaps(part)):
-            yield self._unlabelled(schema.decode(table if rows is None else table.take(rows)))
+            yield schema.decode(table if rows is None else table.take(rows))
 
     def _reads_like_a_frame(self, array: Source) -> bool:
         """Whether to give the array names, which spares the user a warning and changes nothing."""
@@ -124,19 +139,15 @@ class Adapter:
             elif column.levels is None and not column.is_date:
                 values = source.numbers(position) if X.dtype == object else X[:, position]
                 if form != self.reference_form:
-                    values = (
-                        values.astype(kind) if kind is not None and kind.kind == "f" else values
-                    )
                     kept.add(at)
+                    if kind is not None and kind.kind == "f":
+                        values = values.astype(kind)
             elif source.names is None and kind is not None and not column.coded:
                 values = X[:, position]
                 kept.add(at)
             else:
                 values = objects(X[:, position])
-                # Among numbers, None is only how a dict spells NaN.
-                is_text = any(isinstance(level, str) for level in column.levels or ())
-                is_open = is_text or self.reference_form.dtypes[at] == "object"
-                if is_open and self._other_gaps(at, values):
+                if self._keeps_gaps(at) and self._other_gaps(at, values):
                     kept.add(at)
             columns.append(values)
         made = table_like(schema.reference, columns, kept)
@@ -172,6 +183,12 @@ class Adapter:
         is_number = number_dtype(reference.dtypes()[at]) is not None
         return None if reference.is_frame and not is_number else np.nan
 
+    def _keeps_gaps(self, at: int) -> bool:
+        """Whether None and NaN can differ in a column. Among numbers or dates they cannot."""
+        originals = self.schema.originals.get(at, {})
+        levels = (originals.get(level, level) for level in self.schema.columns[at].levels or ())
+        return self.reference_form.dtypes[at] == "object" or any(isinstance(v, str) for v in levels)
+
     def _other_gaps(self, at: int, cells: Any) -> bool:
         own = spelling(self.reference_gap(at))
         return any(plain(cell) is None and spelling(cell) != own for cell in cells)
@@ -179,7 +196,8 @@ class Adapter:
     def _has_other_gaps(self, source: Source) -> bool:
         """Whether decoding would spell a gap anew, and so hide that the model refuses it."""
         where = self.schema.where(source)
-        read = [at for at in self.schema.codes if at not in self.schema.dropped]
+        # XGBoost and LightGBM, whose columns are coded, read all gaps alike.
+        read = self.schema.codes.keys() - self.schema.dropped - set(self.schema.coded)
         return any(self._other_gaps(at, source.distinct(where[at])[1]) for at in read)
 
 
@@ -210,8 +228,8 @@ def _narrow_cells(values: NDArray[Any], where: list[int]) -> dict[int, np.dtype[
 def _holds(dtype: np.dtype[Any], cells: NDArray[Any]) -> bool:
     """Whether a column of this dtype can have given these cells."""
     try:
-        numbers = objects(map(plain, cells)).astype(np.float64)
-    except (TypeError, ValueError, OverflowError):
+        numbers = as_numbers(cells.ravel(), "")
+    except ValueError:
         return False
     with np.errstate(invalid="ignore", over="ignore"):
-        return np.array_equal(numbers.astype(dtype), numbers, equal_nan=True)
+        return np.array_equal(numbers.astype(dtype), numbers, equal_nan=dtype.kind == "f")

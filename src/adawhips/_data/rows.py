@@ -42,9 +42,12 @@ def _series(x: Any, keys: tuple[str, ...] | None) -> Source:
     names = label_names(x.index)
     if is_numbered(names) and not (keys and set(keys) <= set(names)):
         return Source(x.to_numpy()[None], "x")
-    if isinstance(values := x.values, np.ndarray):
+    values = x.values
+    if isinstance(values, np.ndarray):
         return Source(values[None], "x", names)
-    return Source(x.to_frame().T, "x")  # only a frame keeps a nullable, Arrow or categorical dtype
+    if x.dtype.kind in "iuf" and x.dtype.itemsize < 8:
+        return Source(x.to_frame().T, "x")  # a nullable Float32 is not computed as float32
+    return Source(x.to_numpy(dtype=object)[None], "x", names)
 
 
 def tuple_names(fields: tuple[str, ...], keys: tuple[str, ...]) -> tuple[str, ...]:

@@ -72,11 +72,11 @@ def _encoding(model: Any) -> tuple[NDArray[np.intp], dict[int, list[Any]]]:
     if model._preprocessor is None:
         return position, {}
     categorical = position[model.is_categorical_]
-    encoded = model._preprocessor.named_transformers_["encoder"].categories_
-    categories = {
-        int(j): [plain(v) for v in found if v is None or plain(v) is not None]
-        for j, found in zip(categorical, encoded, strict=True)
-    }
+    encoder, categories = model._preprocessor.named_transformers_["encoder"], {}
+    for i, found in enumerate(encoder.categories_):
+        # NaN gets no code. Any other gap does, such as None.
+        no_code = encoder._missing_indices.get(i)
+        categories[int(categorical[i])] = [plain(v) for k, v in enumerate(found) if k != no_code]
     # The preprocessor moves the categorical columns to the front.
     return np.concatenate([categorical, position[~model.is_categorical_]]), categories
 
