@@ -144,6 +144,11 @@ def test_ordered_levels_keep_their_order(command):
     found = command.output(model="old.json", reference="in.parquet", data=saved(rows, "csv"))
     assert found.prediction.equals(expected)
     assert "Parquet --reference" in command.error(model="old.json")
+    codes = rows.assign(region=rows.region.cat.codes)
+    found = command.output(model="old.json", reference=saved(codes, "parquet"))
+    assert found.prediction.equals(expected)
+    unordered = saved(codes.astype({"region": "category"}), "parquet")  # read back as numbers
+    assert "Parquet --reference" in command.error(model="old.json", reference=unordered)
 
 
 def test_lightgbm_s_ordered_numbers_are_found_by_their_levels(command):

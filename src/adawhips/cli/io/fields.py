@@ -41,8 +41,6 @@ class Field(NamedTuple):
 def known_field(column: Input, sample: pa.Array, notation: Notation) -> Field | None:
     """The field, if the model tells what it takes. `sample` holds cells of the reference file."""
     name, gaps = column.name, tuple(column.gaps.values()) or (np.nan,)
-    if column.reads_codes:
-        return _coded(name, sample, notation)
     if column.dtype == "category":
         ordered = pa.types.is_dictionary(sample.type) and sample.type.ordered
         return _categorical(name, pd.CategoricalDtype(column.levels, ordered))
@@ -56,9 +54,22 @@ def known_field(column: Input, sample: pa.Array, notation: Notation) -> Field | 
     return _numeric(name, sample, notation) if column.as_numbers else None
 
 
+def coded_field(name: str, sample: pa.Array, was_categorical: bool) -> Field:
+    """A column of which the model knows only the codes. A guessed order would go unnoticed."""
+    if pa.types.is_dictionary(sample.type):
+        return _categorical(name, sample.to_pandas().dtype)
+    if is_numeric(sample) and not was_categorical:
+        return Field(name, "whole")  # the codes themselves
+    raise ValueError(
+        f"The model reads {name!r} by its category codes and stored no levels, as XGBoost did "
+        "before 3.1. Give a saved explainer, or a Parquet --reference in which that column holds "
+        "the codes, or text in the training data's categorical dtype."
+    )
+
+
 def likely_field(column: Input, sample: pa.Array, notation: Notation) -> Field | None:
     """The field of a column that passed through unknown code, if the file bears its levels out."""
-    if column.reads_codes or column.as_text:
+    if column.as_text:
         return known_field(column, sample, notation) if is_text(sample) else None
     if not column.levels:
         return None
@@ -145,20 +156,6 @@ def is_numeric(column: pa.Array) -> bool:
 
 def _categorical(name: str, dtype: pd.CategoricalDtype) -> Field:
     return Field(name, "level", tuple(dtype.categories.tolist()), dtype)
-
-
-def _coded(name: str, sample: pa.Array, notation: Notation) -> Field:
-    """A column of which the model knows only the codes. A guessed order would go unnoticed."""
-    if pa.types.is_dictionary(sample.type):
-        return _categorical(name, sample.to_pandas().dtype)
-    cells = notation.without_gaps(as_text(sample)).unique().drop_null().to_pylist()
-    if (found := {cell.removesuffix(".0") for cell in cells}) == set(map(str, range(len(found)))):
-        return Field(name, "whole")  # they are the codes
-    raise ValueError(
-        f"The model reads {name!r} by its category codes, since XGBoost before 3.1 stored no "
-        "names. Give a Parquet --reference in which that column has the training data's "
-        "categorical dtype, with text for its levels, or give a saved explainer."
-    )
 
 
 def _numeric(name: str, sample: pa.Array, notation: Notation) -> Field:

@@ -60,6 +60,10 @@ class File:
         """A column that is not text, as pandas would read it from this file."""
         return column.to_pandas()
 
+    def was_categorical(self, name: str) -> bool:
+        """Whether the file says so. Parquet keeps the order of levels only if they are text."""
+        return False
+
     def positions(self, wanted: Sequence[str]) -> list[int]:
         """Where the named columns are. An exact name wins over one in another case."""
         alike = defaultdict(list)
@@ -120,12 +124,20 @@ class ParquetFile(File):
                 done += len(batch)
 
     @cached_property
+    def _described(self) -> list[dict[str, Any]]:
+        return (self._file.schema_arrow.pandas_metadata or {}).get("columns", [])
+
+    def was_categorical(self, name: str) -> bool:
+        own = self.header[self.positions([name])[0]]
+        kinds = (one["pandas_type"] for one in self._described if one["field_name"] == own)
+        return "categorical" in kinds
+
+    @cached_property
     def _nullable(self) -> dict[str, Any]:
         """The columns that were saved with pandas' dtypes such as Float32, which compute apart."""
-        described = (self._file.schema_arrow.pandas_metadata or {}).get("columns", ())
         return {
             column["field_name"]: pd.api.types.pandas_dtype(column["numpy_type"])
-            for column in described
+            for column in self._described
             if re.fullmatch(r"(U?Int|Float)\d+|boolean", column["numpy_type"])
         }
 

@@ -22,7 +22,7 @@ from ...explainer import AdaWHIPS
 from ...term import Term
 from .cells import BadCell, Levels, Notation, as_text, is_text, no_other_class
 from .csv_files import CsvFile, HeaderScore
-from .fields import Field, known_field, likely_field, possible_fields, saved_fields
+from .fields import Field, coded_field, known_field, likely_field, possible_fields, saved_fields
 from .files import NUMBER, Chunk, File, ParquetFile, name_key
 from .frames import FrameMaker, locating
 from .json_lines import JsonLinesFile
@@ -171,9 +171,11 @@ class Reader:
         choices = {name: [Field(name, "dropped")] for name in names}
         for name in read:
             with locating(file, chunk, [name]):
-                cells = sample[name]
-                field = known_field(inputs.known[name], cells, notation)
-                field = field or likely_field(inputs.likely[name], cells, notation)
+                cells, known, likely = sample[name], inputs.known[name], inputs.likely[name]
+                if known.reads_codes or likely.reads_codes:
+                    choices[name] = [coded_field(name, cells, file.was_categorical(name))]
+                    continue
+                field = known_field(known, cells, notation) or likely_field(likely, cells, notation)
                 choices[name] = [field] if field else possible_fields(name, cells, notation)
 
         def trial_frame(fields: list[Field]) -> pd.DataFrame:
