@@ -1,4 +1,4 @@
-"""Imports run one way, wherever in a file they stand and however they are spelled."""
+"""The map in docs/contributing.md is true and complete, and imports run down its layers."""
 
 import ast
 import graphlib
@@ -10,15 +10,18 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "src/adawhips"
-# From the top down. Each imports only from the layers below it.
-LAYERS = [
-    *(["__main__"], ["__init__"], ["cli"], ["algorithms", "reference"], ["explainer"], ["_dask"]),
-    *(["auditing", "whatif", "examples"], ["_whatif"], ["explanations"], ["explanation"]),
-    *(["plots"], ["report"], ["summary"], ["_storage"], ["_method"], ["_results"], ["_models"]),
-    *(["samme_r"], ["rule"], ["term"], ["_syntax"], ["_data"], ["_ensemble"], ["_runtime"]),
-    ["_core", "_kernels", "_version"],
-]
-DEPTH = {entry: depth for depth, layer in enumerate(LAYERS) for entry in layer}
+GUIDE = (ROOT / "docs/contributing.md").read_text("utf-8")
+MAP = GUIDE.partition("\n## Map of the code")[2].partition("\n## ")[0]
+
+
+def first_cells(table):
+    """The names in the first cell of each row of a table."""
+    cells = re.findall(r"^\| (`.*?) \|", table, re.MULTILINE)
+    return [re.findall(r"`(.*?)`", cell) for cell in cells]
+
+
+LAYERS = first_cells(MAP.partition("### Layers")[2].partition("###")[0])  # from the top down
+DEPTH = {Path(entry).stem: depth for depth, layer in enumerate(LAYERS) for entry in layer}
 LOADER = "adawhips._storage.pickles"  # it rebuilds the classes above it: the one exception
 
 
@@ -63,6 +66,28 @@ IMPORTS = {module: imports_of(module) for module in MODULES}
 
 def entry_of(module):
     return [*module.split("."), "__init__"][1]
+
+
+def test_the_map_has_every_package_and_top_level_module():
+    files = [path for path in SOURCE.rglob("*.*") if path.suffix not in (".pyc", ".so", ".typed")]
+    expected = {
+        path.name if path.parent == SOURCE else f"{path.parent.relative_to(SOURCE).as_posix()}/"
+        for path in files
+    }
+    assert {name for row in first_cells(MAP) for name in row} == expected
+
+
+def test_the_map_names_no_file_that_has_gone():
+    named = re.findall(r"`([\w/]+(?:/|\.p[xy]\w?))`", MAP)
+    assert [name for name in named if not (SOURCE / name).exists()] == []
+
+
+def test_the_guide_has_every_stage_of_ci():
+    script = (ROOT / ".ci/run").read_text("utf-8")
+    stages = re.search(r"^STAGES=\((.*?)\)", script, re.MULTILINE | re.DOTALL)[1].split()
+    assert set(stages) == set(re.findall(r"^stage_(\w+)\(", script, re.MULTILINE))
+    table = GUIDE.partition("\n## CI")[2].partition("\n## ")[0]
+    assert [name for (name,) in first_cells(table)] == stages
 
 
 def test_imports_run_down_the_layers():
