@@ -248,7 +248,6 @@ def test_what_a_trusted_module_only_imports_is_not_trusted():
         (make_pipeline(StandardScaler(), SelectKBest(k=1), boosted()), NUMERIC),
         (GridSearchCV(pipeline(), {}, cv=KFold(2), scoring="accuracy"), X),
         (CalibratedClassifierCV(pipeline(), cv=2), X),
-        (HalvingGridSearchCV(boosted(), {"n_estimators": range(3, 5)}, cv=2), NUMERIC),
         (
             BalancedRandomForestClassifier(
                 3, sampling_strategy="all", replacement=True, bootstrap=False
@@ -261,6 +260,13 @@ def test_what_a_trusted_module_only_imports_is_not_trusted():
 def test_supported_models_load_from_skops_without_trust(command, model, rows):
     skops.dump(model.fit(rows, Y), "other.skops")
     assert command.rules(model="other.skops") == rules_of(model, rows)
+
+
+def test_a_halving_search_over_a_range_needs_no_trust(command):
+    pytest.importorskip("skops", minversion="0.12")  # before that, it could not save a range
+    model = HalvingGridSearchCV(boosted(), {"n_estimators": range(3, 5)}, cv=2).fit(NUMERIC, Y)
+    skops.dump(model, "other.skops")
+    assert command.rules(model="other.skops") == rules_of(model, NUMERIC)
 
 
 @pytest.mark.parametrize("name", ["model.json", "model.ubj", "model.skops"])

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pandas as pd
 import pytest
 from command_case import Command, clinic, pipeline, read_output
@@ -77,11 +78,12 @@ def test_json_lines_are_read(command, saved, monkeypatch):
 
 
 def test_threshold(command, saved, from_model):
-    found = command.output("--threshold=0.6", **from_model)
-    expected = saved[1].model.predict_proba(X)[:, 1] >= 0.6
+    probability = saved[1].model.predict_proba(X)[:, 1]
+    cut_off = round(float(np.quantile(probability, 0.7)), 4)
+    found, expected = command.output(f"--threshold={cut_off}", **from_model), probability >= cut_off
     assert (found.prediction == "well").tolist() == expected.tolist()
     assert (expected != (saved[1].model.predict(X) == "well")).any()
-    assert set(found.threshold) == {"0.6"}
+    assert set(found.threshold) == {str(cut_off)}
 
 
 def test_what_if_keeps_its_limits_and_changes_the_decision(command, saved):

@@ -79,7 +79,7 @@ def connect_to_postgresql():
         pytest.skip("ADAWHIPS_TEST_POSTGRESQL names no server; see .ci/run postgresql")
     import psycopg
 
-    connection = psycopg.connect(server, autocommit=True)
+    connection = psycopg.connect(server, autocommit=True, prepare_threshold=None)
     connection.execute("SET search_path = pg_temp")  # nothing of the server's own is touched
     connection.execute("CREATE TYPE pg_temp.letters AS ENUM ('a', 'b')")
     connection.execute(
@@ -207,6 +207,7 @@ def test_every_threshold_reaches_the_database_exactly(database):
         ("x < 2024-03-31", "TIMESTAMP", [*MOMENTS, None], [True, False, False]),
         ('x = "2024-03-30 23:59:59.500000"', "TIMESTAMP", MOMENTS, [True, False]),
         ('x = "1 days 12:00:00"', "INTERVAL", ["1 days 12:00:00", "1 day"], [True, False]),
+        ('x = "-2 days +12:00:00"', "INTERVAL", ["-1 days -12:00:00", "1 day"], [True, False]),
         ('x != "-1 days +23:00:00"', "VARCHAR", [*DURATIONS, None], [True, False, False]),
         ("x != c", "ENUM('a', 'b')", ["a", None], [True, False]),
         ("x != c or missing", "INTEGER", [None], [True]),
@@ -221,7 +222,7 @@ def test_traps(database, text, kind, values, expected):
 
 
 def test_levels_that_are_durations():
-    frame = pd.DataFrame({"stay": pd.to_timedelta(["1 day", "-1h", "36h", "1.5s", None])})
+    frame = pd.DataFrame({"stay": pd.to_timedelta(["1 day", "-1h", "-36h", "36h", "1.5s", None])})
     with closing(sqlite3.connect(":memory:")) as lite, duckdb.connect() as duck:
         duck.register("t", frame)
         for level in frame.stay.dropna():

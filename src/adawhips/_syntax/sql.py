@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
 
@@ -18,7 +19,7 @@ DIALECTS = ("sqlite", "duckdb", "postgresql")
 _TRUTH = {True: "1 = 1", False: "1 = 0"}
 _EXACT = 2**53  # float64 holds every integer up to here
 # The text of a timedelta, as pandas and Python write it.
-_DURATION = re.compile(r"(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?", re.ASCII)
+_DURATION = re.compile(r"(?:(-?\d{1,8}) days?,? \+?)?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)", re.ASCII)
 
 
 def rule_sql(terms: Sequence[TermFields], table: str | None, dialect: str | None = None) -> str:
@@ -84,7 +85,7 @@ class _Column:
         if all(map(ISO_DATE.fullmatch, texts)):
             return f"({test} OR {self.name} IN {_listed(texts)})"
         if all(map(_DURATION.fullmatch, texts)):
-            intervals = [text.replace(",", "").replace("+", "") for text in texts]
+            intervals = [*map(_interval, texts)]
             # SQLite may hold a count of some unknown unit. A bad JSON path is its way to raise.
             refuse = self.words("json_extract('{}', 'Store durations as text')", "NULL")
             return (
@@ -136,6 +137,15 @@ def _levels_sql(levels: Sequence[Level], column: _Column, number: str) -> str:
     # Integers that no float holds, or numbers beside text, which only SQLite keeps in one column.
     value = f"{column.name} {column.words('COLLATE BINARY', '')}" if texts else column.name
     return f"CASE WHEN NOT {column.is_missing} THEN {value} IN {_listed(levels)} END"
+
+
+def _interval(text: str) -> str:
+    """A duration with one sign throughout: "-1 days +23:00:00" is not minus an hour everywhere."""
+    days, hours, minutes, seconds = (float(part or 0) for part in _DURATION.findall(text)[0])
+    length = timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
+    whole_days, rest = divmod(abs(length), timedelta(days=1))
+    sign = "-" if length < timedelta(0) else ""
+    return f"{sign}{whole_days} days {sign}{rest}" if whole_days else f"{sign}{rest}"
 
 
 def _date_bound(op: str, bound: Date) -> str:
