@@ -36,7 +36,7 @@ cdef inline bint is_on_kept_path(
         if <uint32_t>(leaf - branch.first_leaf) < <uint32_t>branch.n_leaves:
             if is_kept(weight[leaf]):
                 return True
-    return False
+    return book.first_branch[entry] == book.first_branch[entry + 1]  # a term that asks for no path
 
 
 cdef inline bint is_barred(

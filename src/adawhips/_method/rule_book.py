@@ -32,7 +32,13 @@ class Branches:
         forest: _core.Forest,
         split_of_node: NDArray[np.int32],
         n_reaching: NDArray[np.int32],
+        on_paths: bool = True,
     ) -> None:
+        """A stand-in's paths say nothing of the model, least of all where the two disagree.
+
+        So without `on_paths` no term has branches, and a row takes the best rule that it meets.
+        """
+        self.on_paths = on_paths
         self._ensemble, self._split_of_node, self._n_reaching = ensemble, split_of_node, n_reaching
         self._first, self._n_leaves = forest.leaf_spans()
         self._tree_start = np.append(0, np.cumsum(self._n_leaves[ensemble.starts[:-1]]))
@@ -44,6 +50,7 @@ class Branches:
         nodes = np.flatnonzero(is_wanted[self._split_of_node])
         nodes = nodes[np.argsort(self._split_of_node[nodes], kind="stable")]
         starts, stops = (np.searchsorted(self._split_of_node[nodes], terms >> 1, s) for s in SIDES)
+        stops = stops if self.on_paths else starts
         places, offsets = runs(starts, stops - starts)
         entry = np.repeat(np.arange(len(terms)), stops - starts)
         children = self._ensemble.children[nodes[places], terms[entry] & 1]
@@ -98,6 +105,8 @@ def mine(
                 Rules(*engine.explain(table.dense(some), labels[some], None, threads, -1)[2:])
             )
         book = MinedRules(found, branches, n_classes)
+    if not branches.on_paths:  # with the whole book to choose from, a search seldom does better
+        book.rules["is_good"] = True
     return book
 
 
