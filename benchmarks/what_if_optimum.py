@@ -21,14 +21,14 @@ class Program:
         self.spans = np.ptp(reference.astype(float), axis=0)
         self.spans[self.spans == 0] = 1
         self.values = [
-            column[:0]
-            if at in fixed
-            else _beside_cuts(column, ensemble.cut[ensemble.feature == at])
+            _beside_cuts(column, ensemble.cut[ensemble.feature == at])
             for at, column in enumerate(reference.T)
         ]
+        for at in fixed:
+            self.values[at] = np.zeros(0)
 
     def least_distance(self, row, label, at_most):
-        """The optimum (infinite if there is no answer) or a lower bound on it, and whether the solver finished.
+        """The optimum or a lower bound (infinite with no answer), and whether the solver finished.
 
         `at_most` is the distance of a known answer, or infinite. Leaving out all that lies further
         away changes no optimum, and makes the program much smaller.

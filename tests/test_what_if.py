@@ -347,3 +347,24 @@ def test_a_model_with_one_decision_has_no_answer():
     assert not answers.found.any()
     assert np.isnan(answers.distance).all()
     assert (answers.rows == GRID[:3]).all()
+
+
+def test_an_infinite_value_can_change_and_counts_one():
+    X = np.random.default_rng(5).normal(size=(200, 1))
+    model = HistGradientBoostingClassifier(max_iter=3, learning_rate=1).fit(X, X[:, 0] > 0.5)
+    explainer = AdaWHIPS(model, search="greedy").fit(X)
+    answer = explainer.what_if_instance([np.inf])
+    assert (answer.distance, answer.to_dict()["changes"]["x0"]["old"]) == (1, "inf")
+    assert not model.predict([[answer.changes["x0"].new]])[0]
+    assert str(explainer.what_if_instance([2 / 3])).endswith("(now 0.666667).")
+
+
+def test_rows_of_another_dtype_get_answers_as_near(loans):
+    """After a scaler, a float32 can fall just short of a cut that XGBoost put on its float64."""
+    X, y = loans[0], loans[1] == "approve"
+    model = pipeline(pytest.importorskip("xgboost").XGBClassifier(n_estimators=10)).fit(X, y)
+    explainer, rows = AdaWHIPS(model, search="greedy").fit(X), X.dropna()[:30]
+    singles = rows.astype({"income": "f4", "debt": "f4"})
+    answers = explainer.what_if(singles)
+    assert_sound(model, singles, answers)
+    assert np.quantile(answers.distance - explainer.what_if(rows).distance, 0.9) < 0.03

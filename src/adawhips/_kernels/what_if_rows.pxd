@@ -43,15 +43,20 @@ cdef inline int32_t own_bin(const Lever* lever, const Bin* bins, const double* r
     return low
 
 
-cdef inline void price_numbers(Search* search, const Lever* lever, double x) noexcept nogil:
+cdef inline void price_numbers(
+    Search* search, const Lever* lever, int32_t own, double x
+) noexcept nogil:
+    """Any change of a gap or of an infinite value counts 1. What is added only breaks ties."""
     cdef bint missing = is_missing(lever, search.bins, x)
     cdef double new, cost, old = lever.middle if missing else x
     cdef int32_t bin
     for bin in range(lever.first_bin, lever.gap_bin + 1):
         new = nearest_in(search.bins + bin, old)
         cost = fabs(new - old) * lever.scale
-        if missing:  # any value counts 1, and the rest only breaks ties
+        if missing:
             cost = 1 + cost / 1024 if lever.may_rise and lever.may_fall else INFINITY
+        elif cost == INFINITY:
+            cost = 1 + fabs(bin - own) * 1e-9
         search.costs[bin] = cost if cost < INFINITY and may_move(lever, old, new) else INFINITY
         search.n_columns[bin] = 1
 
@@ -90,7 +95,7 @@ cdef inline void price_row(Search* search, const double* row) noexcept nogil:
         lever = search.levers + at
         own = search.own[at] = own_bin(lever, search.bins, row)
         if lever.kind == NUMBERS:
-            price_numbers(search, lever, row[lever.column])
+            price_numbers(search, lever, own, row[lever.column])
         elif lever.kind == LEVELS:
             price_levels(search, lever, own)
         else:

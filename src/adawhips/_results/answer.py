@@ -55,7 +55,7 @@ class Answer:
             return f"The model already decides {wanted}."
         *others, last = [
             f"{name(column)}{' were' * (at == 0)} {f'{_shown(new)} {unit(column)}'.rstrip()} "
-            f"(now {_shown(old)})"
+            f"(now {_shown(_shortened(old, new))})"
             for at, (column, (old, new)) in enumerate(self.changes.items())
         ]
         listed = f"{', '.join(others)} and {last}" if others else last
@@ -81,6 +81,14 @@ class Answer:
 
 def _on_one_line(text: str) -> str:
     return text if text.isprintable() and text.strip() else value_text(text)
+
+
+def _shortened(old: Level | None, new: Level) -> Level | None:
+    """A computed value to six digits, unless that would blur the size of its change."""
+    if type(old) is not float or type(new) is not float or old.is_integer() or len(repr(old)) < 13:
+        return old
+    short = float(f"{old:.6g}")
+    return short if abs(short - old) < 0.1 * abs(new - old) else old
 
 
 def _shown(value: Level | None) -> str:

@@ -15,7 +15,7 @@ from .._method.fitted import Fitted
 from ._asking import Asker, Matrix, Rows, is_wanted
 from ._levers import DUMMIES, NUMBERS
 from ._limits import differ
-from ._shrinking import shrink
+from ._shrinking import shrink, stretched
 from ._trees import TreeSearch
 
 _EXTRA_MARGINS = (0.0, 0.02, 0.06, 0.15, 0.4, 1.0)  # in standard deviations
@@ -75,9 +75,12 @@ class Consultation:
             )
             reached = outcomes != _core.WHAT_IF["not_found"]
             rows, new = rows[reached], new[reached]
-            holds = self.asker.are_answers(rows, np.asarray, new)
-            yield rows[holds], new[holds]
-            rows = rows[~holds]
+            for is_retry in (False, True):
+                if is_retry:  # the model's cuts may lie a little beyond those of the trees
+                    new = stretched(self.asker, rows, new, 0.02)
+                holds = self.asker.are_answers(rows, np.asarray, new)
+                yield rows[holds], new[holds]
+                rows, new = rows[~holds], new[~holds]
 
     @cached_property
     def _probes(self) -> tuple[Rows, Matrix]:

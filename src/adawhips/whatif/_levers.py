@@ -84,9 +84,10 @@ class Levers:
         return slice(self.records["first_bin"][lever], self.records["gap_bin"][lever] + 1)
 
     def distances(self, columns: Any, old: NDArray[Any], new: NDArray[Any]) -> NDArray[np.float64]:
-        """What each cell adds to the distance. A new category or a filled gap counts 1."""
-        shares = np.abs(new - old) / self.spans[columns]
-        return np.where(np.isnan(shares) | (old == self.missing[columns]), old != new, shares)
+        """What each cell adds to the distance. A change that has no size counts 1."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            shares = np.abs(new - old) / self.spans[columns]
+        return np.where(np.isfinite(shares) & (old != self.missing[columns]), shares, old != new)
 
     def domain(self, reference: Table, position: int) -> Domain:
         is_date = self.schema.columns[position].is_date

@@ -7,8 +7,8 @@ import numpy as np
 from ._asking import Asker, Matrix, Rows
 from ._limits import differ
 
-# Of a change, when it is made smaller. The last stands for all but one step of its column.
-_KEPT_SHARES = (0.0, 0.25, 0.5, 0.75, 0.9, 0.97, 1.0)
+# The shares of a change that are tried as cuts. The last comes to a single step.
+_CUTS = (1.0, 0.75, 0.5, 0.25, 0.1, 0.03, 1e-6)
 _SHRINKING_ROUNDS = 5
 
 
@@ -17,34 +17,44 @@ def shrink(asker: Asker, answers: Matrix, rows: Rows) -> None:
     gaining = rows
     for _ in range(_SHRINKING_ROUNDS):
         if len(gaining):
-            gaining = _shrink_once(asker, answers, gaining, _KEPT_SHARES)
+            gaining = _shrink_once(asker, answers, gaining, _CUTS)
     prune(asker, answers, gaining)
 
 
 def prune(asker: Asker, answers: Matrix, rows: Rows) -> None:
     """Undo, in place, the changes that some rows' answers can do without."""
     while len(rows):  # each round undoes a change in every row that stays
-        rows = _shrink_once(asker, answers, rows, (0.0,))
+        rows = _shrink_once(asker, answers, rows, (1.0,))
 
 
-def _partly(asker: Asker, rows: Rows, new: Matrix, share: float) -> Matrix:
-    """The answers with each number moved only this share of the way; at 0, the rows."""
-    old, partly, domains = asker.old[rows], new.copy(), asker.limits.levers.domains
-    if not share:
-        return old
+def stretched(asker: Asker, rows: Rows, new: Matrix, share: float) -> Matrix:
+    """Each changed number moved further by a share of its change, or back if that is negative.
+
+    It moves by at least one step of its column, unless a limit forbids the result.
+    """
+    old, moved, domains = asker.old[rows], new.copy(), asker.limits.levers.domains
     for column in domains.keys() & np.flatnonzero(differ(old, new).any(axis=0)).tolist():
-        move = new[:, column] - old[:, column]
-        back = np.maximum((1 - share) * np.abs(move), domains[column].step)
-        partly[:, column] = domains[column].rounded(new[:, column] - np.sign(move) * back, back)
-    partly = asker.limits.restricted(old, partly)
-    is_nearer = differ(old, partly) & (asker.costs(rows, partly) < asker.costs(rows, new))
-    return np.where(is_nearer, partly, new)
+        at = np.flatnonzero(np.isfinite(old[:, column]) & (old[:, column] != new[:, column]))
+        change = new[at, column] - old[at, column]
+        size = np.maximum(np.abs(share * change), domains[column].step)
+        moved[at, column] = domains[column].rounded(
+            new[at, column] + np.copysign(size, share * change), size
+        )
+    moved = asker.limits.restricted(old, moved)
+    return np.where(differ(old, moved), moved, new)
+
+
+def _cut_down(asker: Asker, rows: Rows, new: Matrix, share: float) -> Matrix:
+    if share == 1:
+        return asker.old[rows]
+    smaller = stretched(asker, rows, new, -share)
+    return np.where(asker.costs(rows, smaller) < asker.costs(rows, new), smaller, new)
 
 
 def _shrink_once(asker: Asker, answers: Matrix, rows: Rows, shares: tuple[float, ...]) -> Rows:
     """Try each lever alone, then as many together as will do. Returns the rows that gained."""
     levers, new = asker.limits.levers, answers[rows]
-    options = np.stack([_partly(asker, rows, new, share) for share in shares])
+    options = np.stack([_cut_down(asker, rows, new, share) for share in shares])
     option, row, column = np.nonzero((options != new) & ~np.isnan(new))
     option, row, lever = np.unique([option, row, levers.lever_of[column]], axis=1)
 
@@ -53,7 +63,7 @@ def _shrink_once(asker: Asker, answers: Matrix, rows: Rows, shares: tuple[float,
 
     holds = asker.are_answers(rows[row], alone, option, row, lever)
     smallest = new.copy()
-    for at in np.flatnonzero(holds)[::-1]:  # the smallest share that holds is written last
+    for at in np.flatnonzero(holds)[::-1]:  # the deepest cut that holds is written last
         columns = levers.columns[lever[at]]
         smallest[row[at], columns] = options[option[at], row[at], columns]
 
