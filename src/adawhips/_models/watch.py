@@ -121,11 +121,11 @@ def _is_same(new: Any, old: Any) -> bool:
 
 def _booster_readers(part: Any) -> list[Callable[[], Any]]:
     """A Booster keeps its trees outside Python, where they can be extended or loaded anew."""
-    if is_a(part, "lightgbm", "Booster"):
+    if is_a(part, "lightgbm", "Booster", "num_trees"):
         return [part.num_trees]
-    if is_a(part, "xgboost", "Booster"):
+    if is_a(part, "xgboost", "Booster", "attr"):
         return [part.num_boosted_rounds, lambda: part.attr("best_iteration"), _canary(part)]
-    if isinstance(part, getattr(sys.modules.get("catboost"), "CatBoost", ())):
+    if is_a(part, "catboost", "CatBoost", "shrink"):
         core = part._object  # the public ways to these take far longer
         return [
             core._get_tree_count,
