@@ -135,6 +135,8 @@ def test_every_interface_gives_the_models_own_prediction(seed, tmp_path, record_
         batch = explainer.explain(table)
         np.testing.assert_array_equal(batch.predictions, expected)
         np.testing.assert_allclose(batch.probabilities, case.model.predict_proba(table), atol=1e-5)
+        if form == case.form:  # `covers` takes a table only as the rule names it
+            assert all(batch[i].rule.covers(table)[i] for i in range(0, N_ROWS, 30))
         # Rows with a gap or a rare level come first.
         rows = np.sort(np.argsort(values.ward.isin([0, 1, 2]) + 2 * rng.random(N_ROWS))[:N_SINGLE])
         ways = interfaces(case, explainer, table, form, rows, tmp_path)

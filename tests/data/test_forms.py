@@ -4,6 +4,8 @@ import contextlib
 import json
 import pickle
 import sqlite3
+import subprocess
+import sys
 from collections import namedtuple
 
 import numpy as np
@@ -11,7 +13,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -113,10 +115,12 @@ def test_none_in_a_dict_stays_none():
     assert singly(explainer, rows.to_dict("records")) == [False, True]
 
 
-def test_bands_are_named_in_rules_and_their_text_is_not_a_band():
+@pytest.mark.parametrize("native", [False, True])
+def test_bands_are_named_in_rules_and_their_text_is_not_a_band(native):
     age = np.where(np.arange(400) % 9 == 0, np.nan, RNG.integers(1, 100, 400))
     frame = X.assign(ward=pd.cut(age, [0, 65, 120]))
-    model = encoded().fit(frame, age > 65)
+    histogram = HistGradientBoostingClassifier(max_iter=9, categorical_features=["ward"])
+    model = (histogram if native else encoded()).fit(frame, age > 65)
     explainer = fit(model, frame)
     old = frame[age > 65]
     assert explainer.explain(old)[0].rule.covers(frame).tolist() == (age > 65).tolist()
@@ -245,3 +249,20 @@ def test_a_loaded_explainer_refuses_a_rule_on_a_column_that_was_not_saved():
     assert explainer.score_rule("ward = ICU", 1).n_covered == (WARD == "ICU").sum()
     with pytest.raises(ValueError, match="'ward', which the model never reads"):
         pickle.loads(pickle.dumps(explainer)).score_rule("ward = ICU", 1)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_forked_child_can_ask_a_model_that_used_threads_in_its_parent():
+    script = """if True:
+        import os, signal, numpy as np, xgboost, adawhips
+        X = np.random.default_rng(0).normal(size=(300, 4))
+        model = xgboost.XGBClassifier(n_estimators=9, n_jobs=2).fit(X, X[:, 0] > 0)
+        explainer = adawhips.AdaWHIPS(model, search="greedy").fit(X)
+        if not os.fork():
+            signal.alarm(30)
+            explainer.explain(X.astype("float32"))
+        else:
+            assert os.wait()[1] == 0
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -64,9 +64,7 @@ class Schema:
         for position, column in enumerate(columns):
             if column.levels is None or column == DROPPED:
                 continue
-            cells, known = reference.distinct(position)[1], {None, *column.levels}
-            if reference.exact_dtypes[position] == "category":
-                cells = [*cells, *reference.native.dtypes.iloc[position].categories]
+            cells, known = reference.listed(position), {None, *column.levels}
             # Reversed, so that the first cell of a level is the one kept.
             odd = [(plain(c), c) for c in cells[::-1] if spelling(c) not in ("text", "number")]
             originals[position] = {level: cell for level, cell in odd if level in known}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -193,6 +193,21 @@ class Source:
             return distinct_objects(column)
         unique, codes = np.unique(column, return_inverse=True)
         return codes, list(unique)
+
+    def listed(self, position: int) -> list[Any]:
+        """A column's distinct cells, then any categories that its pandas dtype lists."""
+        cells = self.distinct(position)[1]
+        if self.exact_dtypes[position] == "category":
+            return [*cells, *self.native.dtypes.iloc[position].categories]
+        return cells
+
+    def own_levels(self, position: int, levels: Iterable[Any]) -> list[Level | None]:
+        """A model's levels as plain values, each spelled as the equal cell of this column is.
+
+        So True is not 1.0, nor (0, 18] the (0.0, 18.0] that an encoder learns beside gaps.
+        """
+        own = {cell: cell for cell in self.listed(position) if plain(cell) is not None}
+        return [None if plain(level) is None else plain(own.get(level, level)) for level in levels]
 
     def codes(self, position: int) -> tuple[NDArray[np.intp], list[Level | None]]:
         """A column as indices into a list of its plain values, in which None is missing."""

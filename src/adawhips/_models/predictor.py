@@ -19,6 +19,7 @@ from .._data.table import Table
 from .._ensemble import ModelTrees
 from .._runtime import checks
 from .._runtime.chunks import chunks, even_chunks
+from .forks import call_library
 from .node_inputs import NodeInputs
 from .pipeline import fitted_names
 from .probability import from_scores, has_probabilities, own_probabilities, with_threshold
@@ -250,7 +251,7 @@ class Predictor:
         errors = []
         for X in self.adapter.tables(source, table, rows):
             try:
-                return method(X)
+                return call_library(method, X)
             except (MemoryError, Warning):
                 raise
             except Exception as error:  # libraries refuse values with errors of many kinds

@@ -6,11 +6,13 @@ import ctypes
 import json
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import joblib
 import numpy as np
 
+from .forks import call_library
 from .pipeline.wrappers import is_a
 
 # Parts are found under these names, and under those that end in an underscore.
@@ -153,4 +155,4 @@ def _canary(booster: Any) -> Callable[[], float]:
         failed = predict(booster.handle, row.handle, config, ref(shape), ref(n_axes), ref(scores))
         return np.inf if failed else scores[0]
 
-    return score
+    return partial(call_library, score)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..._data.errors import Refusal
+from ..._data.levels import LevelCodes, level_codes
 from ..._data.source import Source, as_numbers, plain
 from ..readers import read_trees
 from .feature_splits import FeatureSplits, Indices, Numbers
@@ -49,14 +50,13 @@ class Prober:
         self.splits = FeatureSplits(self.reading.ensemble)
         for width in (len(lineage.features), first.shape[1]):
             check_width(len(self.splits.columns), width, member.trees)
-        self._codes: dict[int, dict[Any, float]] = {}
+        self._codes: dict[int, LevelCodes] = {}
         self.features_of: list[list[int]] = [[] for _ in lineage.uses]
         for i, column in enumerate(self.splits.columns):
             self.features_of[lineage.features[i].column].append(i)
             if column.levels is not None:
                 lineage.features[i] = lineage.encode(lineage.features[i], column.levels)
-                self._codes[i] = {level: code for code, level in enumerate(column.levels)}
-                self._codes[i][None] = np.nan
+                self._codes[i] = level_codes(column.levels)
         self.source = np.array([feature.column for feature in lineage.features], dtype=np.intp)
         self.splits_of = groups(self.source[self.splits.feature])
         width = reference.n_columns + (0 if sparse.issparse(first) else first.shape[1])

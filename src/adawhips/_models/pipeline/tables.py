@@ -142,11 +142,6 @@ class Tables:
         """`values` as plain levels, spelt as they will be when read from the user's rows."""
         if values.dtype != object or all(isinstance(value, str) for value in values):
             return [plain(value) for value in values]
-        # True, not 1.0; and (0, 18], which an encoder knows as (0.0, 18.0] if the column has gaps.
-        cells = self.reference.distinct(column)[1]
-        if self.dtypes[column] == "category":
-            cells = [*self.reference.native.dtypes.iloc[column].categories, *cells]
-        own = {cell: cell for cell in cells if plain(cell) is not None}
         alone = Tables(self.first.take(columns=[column]))
         codes, found = Source(alone.build({0: values}, len(values))).distinct(0)
-        return [plain(own.get(found[code], found[code])) for code in codes]
+        return self.reference.own_levels(column, (found[code] for code in codes))

@@ -31,7 +31,7 @@ def read_histogram_boosting(model: Any, feed: Feed) -> ModelTrees:
     sizes = [len(predictor.nodes) for predictor in predictors]
     table = np.concatenate([predictor.nodes for predictor in predictors])
     leaf = table["is_leaf"].astype(bool)
-    position, categories = _encoding(model)
+    position, categories = _encoding(model, feed)
     columns = [Column(missing_ok=True, lowest=-np.inf, highest=np.inf)] * len(position)
     for j, found in categories.items():
         levels = tuple(level for level in found if level is not None)
@@ -66,17 +66,21 @@ def read_histogram_boosting(model: Any, feed: Feed) -> ModelTrees:
     )
 
 
-def _encoding(model: Any) -> tuple[NDArray[np.intp], dict[int, list[Any]]]:
+def _encoding(model: Any, feed: Feed) -> tuple[NDArray[np.intp], dict[int, list[Any]]]:
     """The raw column behind each of the trees' features, and the categories of each by code."""
     position = np.arange(model.n_features_in_)
     if model._preprocessor is None:
         return position, {}
     categorical = position[model.is_categorical_]
     encoder, categories = model._preprocessor.named_transformers_["encoder"], {}
-    for i, found in enumerate(encoder.categories_):
+    source = feed.source(fitted_names(model), len(position))
+    for i, (at, found) in enumerate(zip(categorical.tolist(), encoder.categories_, strict=True)):
         # NaN gets no code. Any other gap does, such as None.
         no_code = encoder._missing_indices.get(i)
-        categories[int(categorical[i])] = [plain(v) for k, v in enumerate(found) if k != no_code]
+        levels = [level for code, level in enumerate(found) if code != no_code]
+        if source is not None and found.dtype == object:
+            levels = source.own_levels(at, levels)
+        categories[at] = [*map(plain, levels)]
     # The preprocessor moves the categorical columns to the front.
     return np.concatenate([categorical, position[~model.is_categorical_]]), categories
 
