@@ -113,6 +113,11 @@ def test_chunks_change_neither_rules_nor_line_numbers(command, saved, monkeypatc
     assert f"line {text.count(chr(10)) + 1}, column 'age'" in message
 
 
+def test_a_last_row_called_total_is_refused_whatever_its_figures(command):
+    rows = X[:3].set_axis(["Ann", "Bob", "Total"])
+    assert "totals" in command.error(data=written(rows.to_csv()))
+
+
 def test_a_row_of_empty_cells_keeps_its_number(command):
     first, second = BODY.split("\n")[:2]
     found = command.output(data=written(f"{HEADER}\n{first}\n,,,,,\n\n{second}\n,,,,,\n"))

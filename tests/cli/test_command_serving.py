@@ -59,6 +59,14 @@ def test_a_saved_explainer_needs_no_reference(command, saved, from_model):
     assert "needs --reference" in command.error(model=from_model["model"])
 
 
+def test_an_explainer_that_was_fitted_on_an_array(command):
+    rows = X[["grade", "age"]].to_numpy()
+    joblib.dump(explainer := AdaWHIPS(pipeline()[-1].fit(rows, Y)).fit(rows), "bare.joblib")
+    assert "--features" in command.error(model="bare.joblib")
+    found = command.rules("--features=grade,age", model="bare.joblib")
+    assert found == explainer.explain(rows).rule_texts()
+
+
 def test_json_lines_are_read(command, saved, monkeypatch):
     monkeypatch.setattr(files, "CHUNK_CHARACTERS", 9000)
     records = [{k: v for k, v in row.items() if v == v} for row in X.to_dict("records")]

@@ -17,8 +17,10 @@ from ..explainer import AdaWHIPS
 from ._arguments import SLIPPED, model_options
 from .io.files import TextFile
 from .io.json_lines import JsonLinesFile
+from .io.layout import Layout
 from .io.model_files import load_model
-from .io.rows import Reader, file_kind, naming_files, open_with_columns, with_progress
+from .io.opening import file_kind, open_with_columns
+from .io.rows import Reader, naming_files, with_progress
 from .io.writers import TABLE_WRITERS, output_kind, replacing, result_table
 
 ENCODING = "utf-8-sig"  # of stored rules, which we wrote ourselves
@@ -54,7 +56,7 @@ def _audited(options: Namespace) -> Audit:
         }
         settings = own | settings
     auditor = Auditor(chain.from_iterable(map(_stored, options.rules)), model, **settings)
-    reader = Reader(loaded, options.data, options, auditor.terms)
+    reader = Reader(Layout(loaded, options.data, options, auditor.terms), options)
     data = reader.open(options.data, options.outcome)
     with closing(with_progress(reader.rows_with_outcomes(data), data)) as chunks:
         for rows in chunks:

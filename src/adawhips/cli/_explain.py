@@ -12,8 +12,10 @@ import pyarrow as pa
 
 from ..explainer import AdaWHIPS
 from ..explanations import Explanations
+from ..whatif import Answers
 from ._arguments import explainer_options, flag, what_if_options
 from .io.files import File
+from .io.layout import Layout
 from .io.model_files import load_model
 from .io.rows import FileRows, Reader, naming_files, with_progress
 from .io.writers import TABLE_WRITERS, output_kind, replacing, result_table, to_json
@@ -33,14 +35,15 @@ def explain(options: Namespace) -> int:
     with replacing(options.output, filter(None, inputs)) as output:
         model = load_model(options.model, options.trust)
         _check_options(model, options)
-        reader = Reader(model, options.reference or options.data, options)
+        layout = Layout(model, options.reference or options.data, options)
+        reader = Reader(layout, options)
         data = reader.open(options.data, options.id)  # before the fit, so that a slip shows at once
-        explainer = _explainer(model, reader, options)
+        explainer = _explainer(model, layout, reader, options)
         with closing(_explained(explainer, reader, data)) as parts:
             if kind == ".html":
                 output.write(_page(parts).encode())
             else:
-                limits = _limits(reader, options) if options.what_if else None
+                limits = _limits(layout, options) if options.what_if else None
                 TABLE_WRITERS[kind](_tables(parts, explainer, options.id, limits), output)
     return 0
 
@@ -61,13 +64,13 @@ def _check_options(model: Any, options: Namespace) -> None:
             )
 
 
-def _explainer(model: Any, reader: Reader, options: Namespace) -> AdaWHIPS:
+def _explainer(model: Any, layout: Layout, reader: Reader, options: Namespace) -> AdaWHIPS:
     if isinstance(model, AdaWHIPS):
         model.n_jobs = options.n_jobs
         return model
     settings = explainer_options(options)
     if excluded := settings.get("exclude_features"):
-        settings["exclude_features"] = [*map(reader.column_named, excluded)]
+        settings["exclude_features"] = [*map(layout.column_named, excluded)]
     paths = {"X": options.reference, "X_holdout": options.holdout}
     tables = {
         name: reader.whole(reader.open(path, options.outcome))
@@ -102,7 +105,10 @@ def _page(parts: Iterable[Explained]) -> str:
 
 
 def _tables(
-    parts: Iterable[Explained], explainer: Any, id_name: str | None, limits: dict[str, Any] | None
+    parts: Iterable[Explained],
+    explainer: AdaWHIPS,
+    id_name: str | None,
+    limits: dict[str, Any] | None,
 ) -> Iterator[pa.Table]:
     for rows, batch in parts:
         columns = batch.to_columns()
@@ -119,20 +125,20 @@ def _tables(
         yield table.add_column(0, "id" if name in table.column_names else name, keys)
 
 
-def _limits(reader: Reader, options: Namespace) -> dict[str, Any]:
+def _limits(layout: Layout, options: Namespace) -> dict[str, Any]:
     """The keywords of `what_if`, with each column under the name that rules use."""
     limits = what_if_options(options)
     for name in limits.keys() & {"fixed", "only_increase", "only_decrease"}:
-        limits[name] = [*map(reader.column_named, limits[name])]
+        limits[name] = [*map(layout.column_named, limits[name])]
     if "ranges" in limits:
-        pairs = [(reader.column_named(c), r) for part in limits["ranges"] for c, r in part.items()]
+        pairs = [(layout.column_named(c), r) for part in limits["ranges"] for c, r in part.items()]
         limits["ranges"] = dict(pairs)
         if len(limits["ranges"]) < len(pairs):
             raise ValueError("--ranges names a column twice. Give both of its ends in one rule.")
     return limits
 
 
-def _answer_columns(answers: Any) -> dict[str, Any]:
+def _answer_columns(answers: Answers) -> dict[str, Any]:
     each = list(answers)
     return {
         "what_if": [str(answer) for answer in each],

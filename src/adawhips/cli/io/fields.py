@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from datetime import date
 from typing import Any, Literal, NamedTuple
 
@@ -137,8 +138,8 @@ def _saved_field(schema: Schema, at: int, dtype: Any, own: Input) -> Field:
     return Field(name, "level", (), "object", gaps, expects_new=True)
 
 
-def saved_fields(schema: Schema, model: Any) -> list[Field]:
-    inputs = ModelInputs(model, schema.keys or schema.names).known.values()
+def saved_fields(schema: Schema, model: Any, names: Sequence[str]) -> list[Field]:
+    inputs = ModelInputs(model, names).known.values()
     if (reference := schema.reference).is_frame:
         dtypes = (
             reference.native if reference.is_pandas else reference.frame.to_pandas()
