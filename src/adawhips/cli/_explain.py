@@ -52,8 +52,8 @@ def _check_options(model: Any, options: Namespace) -> None:
     if not isinstance(model, AdaWHIPS):
         if options.reference is None:
             raise ValueError(
-                f"{options.model} holds a model, which needs --reference: the rows on which rules "
-                "are chosen, usually the training rows. Only a saved explainer brings its own."
+                f"{options.model} is no saved explainer, so it needs --reference: the rows on "
+                "which rules are chosen, usually the training rows."
             )
         return
     for name in ("reference", "holdout", "outcome", *explainer_options(options)):
