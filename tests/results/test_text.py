@@ -71,7 +71,10 @@ def test_the_first_figure(explanation, first):
         (replace(WEAK, estimate=Estimate(9, 9, 9, 0.9499)), "just under the 95% target"),
         (made_with(WEAK, {"max_terms": 3}), "would help: a higher max_terms, or more reference"),
         (made_with(WEAK, {"search": "greedy"}), 'would help: search="beam"'),
-        (made_with(WEAK, hidden_features=("sex",)), "would help: fewer exclude_features"),
+        (
+            made_with(WEAK, {"exclude_features": ["sex"]}, hidden_features=("sex",)),
+            "would help: fewer exclude_features",
+        ),
         (replace(ESTIMATED, reference=Figures(1000, 4, 4, 2)), "only 4 real cases, and needs 10"),
         (replace(ESTIMATED, reference=Figures(1000, 90, 70, 2)), "figures do not bear it out"),
         (replace(SOUND, prior=0.94), "usual decision: 94.0% of the reference cases get it"),
