@@ -218,7 +218,7 @@ def test_imputers_that_look_at_other_columns_leave_only_gaps_to_the_model(impute
         assert columns["dose"].fill is None
         unusual = walking.unusual(read(model, rows).ensemble, rows)
         np.testing.assert_array_equal(unusual, rows.dropna(axis=1, how="all").isna().any(axis=1))
-    X = X.fillna({"age": 0, "dose": 0})
+    X = X.fillna({"age": 0, "dose": 0, "ward": "ER"})
     model, _ = check(pipeline([imputer(missing_values=0)]), X, y, sure=0.6)
     unusual = walking.unusual(read(model, X).ensemble, X)
     np.testing.assert_array_equal(unusual, (X[NUMBERS] == 0).any(axis=1))
