@@ -100,7 +100,7 @@ def test_any_explanation_round_trips_as_strict_json(one):
         (-np.inf, -np.inf),
         (np.nan, None),
         (pd.Timestamp("2020-01-02"), "2020-01-02 00:00:00"),
-        (np.datetime64("2020-01-02"), "2020-01-02"),
+        (np.datetime64("2020-01-02"), "2020-01-02 00:00:00"),
         (("a", np.int8(1), pd.NaT, (1, 2)), ("a", 1, None, "(1, 2)")),
     ],
     ids=repr,
