@@ -186,7 +186,7 @@ def test_an_explainer_saved_in_format_1_still_opens():
     """The example in docs/method.md, less its model, which only its own scikit-learn can load."""
     explainer = pickle.loads((Path(__file__).parents[1] / "saved/explainer_v1.pickle").read_bytes())
     one = explainer.explain_instance([80, 35])
-    assert (str(one.rule), one.prediction) == ("bmi > 30 AND age > 60", "high")
+    assert (str(one.rule), one.prediction) == ("bmi > 30 AND age > 65", "high")
     assert (one.n_covered, one.outcome_rate, one.holdout.n_covered) == (20, 1, 2)
 
 

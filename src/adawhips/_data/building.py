@@ -111,4 +111,5 @@ def _frame(template: nw.DataFrame[Any], columns: Sequence[NDArray[Any]]) -> Any:
             else is_text and dtype == nw.Categorical
         )
         made[name] = nw.new_series(name, cells, dtype if fits else None, backend=backend)
-    return nw.from_dict(made, backend=backend).to_native()
+    natives = {name: series.to_native() for name, series in made.items()}  # for Polars 1.20
+    return nw.from_dict(natives, backend=backend).to_native()

@@ -19,7 +19,7 @@ def one_row(x: Any, keys: tuple[str, ...] | None = None) -> Source:
         return Source(x[None], "x")
     if dependencies.is_pandas_series(x):
         return _series(x, keys)
-    if isinstance(x, Mapping | Sequence) and has_names(x):
+    if isinstance(x, Mapping | Sequence) and not sparse.issparse(x) and has_names(x):
         x = as_dict(x)
         return Source(objects(x.values())[None], "x", tuple(map(str, x)))
     if sparse.issparse(x) or isinstance(x, np.ndarray):

@@ -209,6 +209,8 @@ class Predictor:
 
         Probabilities show a row that reached another leaf even where its label stays the same.
         """
+        if self.reading.predict is None:  # saved without its model, so the trees are all there is
+            return True
         walked = [self.forest.walk(part, 1) for part in in_parts(table, rows)]
         labels, flagged, scores, _ = map(np.concatenate, zip(*walked, strict=True))
         differing = rows[(self.ask_model(source, table, rows) != labels) & ~flagged]
