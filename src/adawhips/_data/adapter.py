@@ -63,9 +63,9 @@ class Adapter:
         container = "sparse" if source.is_sparse else "array"
         if source.is_frame:
             container = "pandas" if source.is_pandas else str(source.frame.implementation)
-        return Form(
-            container, tuple("" if at in dropped else dtypes[j] for at, j in enumerate(where))
-        )
+        if dropped or source.names != self.schema.keys:
+            dtypes = tuple("" if at in dropped else dtypes[j] for at, j in enumerate(where))
+        return Form(container, dtypes)
 
     def _form_of_records(self, source: Source, where: list[int]) -> Form:
         """The reference's form if the records can be rows of such a table, else their own."""

@@ -220,6 +220,8 @@ class Schema:
             return matrix
         if source.is_sparse:
             raise source.refusal(f"is a sparse matrix of {X.dtype}; expected numbers.")
+        if source.is_pandas and is_whole and (kinds := set(source.exact_dtypes)) <= NUMPY_NUMBERS:
+            return X.to_numpy("float32" if kinds == {"float32"} else "float64", copy=True)
         matrix, pending = np.empty((source.n_rows, len(where)), order="F"), numeric
         if source.n_rows == 1:
             try:
@@ -231,8 +233,6 @@ class Schema:
         elif source.is_pandas:  # columns of NumPy's dtypes are copied a block at a time
             dtypes = source.exact_dtypes
             pending = [at for at in numeric if dtypes[where[at]] not in NUMPY_NUMBERS]
-            if is_whole and not pending:
-                return X.to_numpy("float32" if set(dtypes) == {"float32"} else "float64", copy=True)
             if bulk := [at for at in numeric if dtypes[where[at]] in NUMPY_NUMBERS]:
                 matrix[:, bulk] = X.take([where[at] for at in bulk], axis=1).to_numpy("float64")
         for at in pending:

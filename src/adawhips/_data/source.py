@@ -122,9 +122,9 @@ class Source:
             dtypes = self.frame.schema.dtypes()
             return tuple("enum" if d == nw.Enum else str(d).lower() for d in dtypes)
         dtypes = self.native.dtypes.tolist()
-        # By identity, as hashing a categorical dtype reads all its levels.
-        text = {key: str(dtype) for key, dtype in zip(map(id, dtypes), dtypes, strict=True)}
-        return tuple(text[id(dtype)] for dtype in dtypes)
+        # By identity, as hashing a categorical dtype reads all its levels, and `str` is slow.
+        text = {key: str(dtype) for key, dtype in {id(d): d for d in dtypes}.items()}
+        return tuple(map(text.__getitem__, map(id, dtypes)))
 
     def dtypes(self) -> list[str]:
         """Each column's dtype in lower case, such as 'float32', 'int64' or 'boolean'."""
