@@ -10,13 +10,13 @@ from libc.string cimport memcpy, memset
 
 from ._kernels.beam cimport CANDIDATES, drop_ranked, search_beam
 from ._kernels.book cimport look_up_block
-from ._kernels.describe cimport order_by_contrast, reserve_records, suit_record, write_rule
+from ._kernels.describe cimport order_by_exceptions, reserve_records, suit_record, write_rule
 from ._kernels.draft cimport draft_mask, drop_condition, prune_draft, settle_flags
 from ._kernels.entropy cimport score_steps, store_segment, weigh_leaf, weigh_votes
 from ._kernels.familiar cimport mark_few_gaps, unfamiliar_column, unfamiliar_gap
 from ._kernels.merge cimport add_term, merge_rule
-from ._kernels.merit cimport Objective, merit_of, objective_of, says_more, weighed_stability
-from ._kernels.path_weights cimport keep_paths, rank_terms, sum_shares
+from ._kernels.merit cimport Objective, is_good, merit_of, objective_of, says_more
+from ._kernels.path_weights cimport keep_paths, margin_of, rank_terms, sum_shares
 from ._kernels.prune cimport prune_conditions
 from ._kernels.push cimport first_idle_member
 from ._kernels.support.bitset cimport (
@@ -26,7 +26,7 @@ from ._kernels.support.types cimport (
     BANNED, BLOCK, CATEGORICAL, CONTINUES, LANES, LONGEST, MARKED, MARKER, MEMO_FROM_WORDS,
     MEMO_SIZE, MISSING, RIGHT, SEGMENT_STEPS, UNSEEN, Bitsets, Book, Branch, Condition, Counts,
     EntryState, Familiar, Key, Matrix, Memo, NodeInput, Options, Paths, RowRecord, RuleRecord,
-    Segment, Space, Splits, Step, Sweep, SweepNode, TermRecord, Trees, Weighted, Work,
+    Segment, Space, Splits, Step, Sweep, SweepNode, TermRecord, Trees, Walked, Weighted, Work,
 )
 from ._kernels.threshold cimport short_threshold
 from ._kernels.traverse cimport cuts_exceeded, decide, read_inputs, read_row, walk
@@ -43,7 +43,6 @@ include "_kernels/bindings/steps.pxi"
 include "_kernels/bindings/simulation.pxi"
 include "_kernels/bindings/what_if.pxi"
 
-TUNE = [1.0, 0.0, 0.2, 1.0, 1 / 140, 1.0, 1.0, 0.85, 0, 0]
 OPENMP = bool(HAS_OPENMP)
 CPU_PATHS = tuple(
     [name for path, name in enumerate(["portable", "popcnt", "avx2", "avx512"]) if use_path(path)]

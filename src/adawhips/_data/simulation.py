@@ -42,22 +42,28 @@ class Simulation:
         return _core.mix_rows(cells, self._donors, self._row_seeds, seed)[:, 0]
 
     def take(self, rows: slice | NDArray[Any]) -> Table:
+        """Some of the rows, as sparse as the table that they are made from."""
+        if not sparse.issparse(self._table.matrix):
+            return self._dense(rows)
+        pieces = [sparse.csr_array(piece.matrix) for piece in self._pieces(rows)]
+        return Table(sparse.vstack(pieces, format="csr"), self.levels)
+
+    def _dense(self, rows: slice | NDArray[Any]) -> Table:
         donors = self._donors[rows]
         is_used = np.zeros(len(self._table), dtype=np.bool_)
         is_used[donors] = True
         cells = np.ascontiguousarray(self._table.dense(np.flatnonzero(is_used)))
         places = np.cumsum(is_used, dtype=np.int32)[donors] - 1
         mixed = _core.mix_rows(cells, places, self._row_seeds[rows], self._column_seeds)
-        is_sparse = sparse.issparse(self._table.matrix)
-        return Table(sparse.csr_array(mixed) if is_sparse else mixed, self.levels)
+        return Table(mixed, self.levels)
 
-    def pieces(self, start: int = 0) -> Iterator[Table]:
-        step = max(PIECE_CELLS // len(self._column_seeds), 1)
-        return (self.take(slice(at, at + step)) for at in range(start, len(self), step))
+    def _pieces(self, rows: slice | NDArray[Any]) -> Iterator[Table]:
+        step, listed = max(PIECE_CELLS // len(self._column_seeds), 1), np.arange(len(self))[rows]
+        return (self._dense(listed[at : at + step]) for at in range(0, max(len(listed), 1), step))
 
     def labelled(self, label: Callable[[Table], NDArray[np.int32]]) -> tuple[Simulation, Any]:
         """The rows that get a label, and their labels. A negative one stands for none."""
-        labels = np.concatenate([*map(label, self.pieces())])
+        labels = np.concatenate([*map(label, self._pieces(slice(None)))])
         kept, rows = copy(self), labels >= 0
         kept._donors, kept._row_seeds = self._donors[rows], self._row_seeds[rows]
         return kept, labels[rows]
@@ -68,30 +74,25 @@ class Neighbourhoods:
 
     def __init__(self, table: Table, columns: Sequence[int], rng: np.random.Generator) -> None:
         """Distance is measured by rank, in the first of `columns`."""
-        anchors = rng.permutation(len(table))[:MOST_ANCHORS]
-        self._table = table if len(table) <= MOST_ANCHORS else table.take(np.sort(anchors))
-        self._order = np.argsort(np.argsort(anchors))  # a shuffle of the rows that were kept
+        if len(table) > MOST_ANCHORS:
+            table = table.take(np.sort(rng.choice(len(table), MOST_ANCHORS, replace=False)))
+        self._table, shuffled = table, rng.permutation(len(table))
         self._rng = rng
         self._groups = np.arange(table.matrix.shape[1])
         for group in dummy_groups(self._table):  # a code must stay one-hot
             self._groups[group] = group[0]
         ranks = np.zeros((len(self._table), MOST_COLUMNS), dtype=np.uint8)
         for at, position in enumerate(columns[:MOST_COLUMNS]):
-            ranks[:, at] = _ranks(self._table.column(position), self._order)
+            ranks[:, at] = _ranks(self._table.column(position), shuffled)
         self._nearest = np.empty((len(ranks), min(NEIGHBOURS, len(ranks))), dtype=np.int32)
-        for rows in _cells(ranks, self._order):
+        for rows in _cells(ranks, shuffled):
             self._nearest[rows] = rows[_core.nearest_rows(ranks[rows], self._nearest.shape[1])]
 
     def blended(self, n_rows: int, n_neighbours: int) -> Simulation:
         """Rows that take each column from its own pick among an anchor's nearest rows."""
-        donors = self._nearest[np.resize(self._order, n_rows), :n_neighbours]
-        return Simulation(self._table, np.ascontiguousarray(donors), self._groups, self._rng)
-
-    def paired(self, n_rows: int) -> Simulation:
-        """Rows that take each column from an anchor or from one of its neighbours."""
-        anchors = np.resize(self._rng.permutation(self._order), n_rows)
-        others = self._nearest[anchors, self._rng.integers(self._nearest.shape[1], size=n_rows)]
-        donors = np.column_stack([anchors, others]).astype(np.int32)
+        # Rows of one anchor lie together, so that a piece of them reads few real rows.
+        anchors = np.sort(np.resize(self._rng.permutation(len(self._table)), n_rows))
+        donors = np.ascontiguousarray(self._nearest[anchors, :n_neighbours])
         return Simulation(self._table, donors, self._groups, self._rng)
 
 

@@ -1,65 +1,81 @@
 # The beam search: the same weighted terms, for the best balance of stability, coverage and length.
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t, uint64_t
 
-from .merge cimport add_term, count_each, new_cover, same_condition
-from .merit cimport Objective, beats_prior, merit_bound, merit_of, objective_of, weighed_stability
-from .support.bitset cimport reserve_masks
-from .support.memo cimport empty_key, with_item
-from .support.types cimport LONGEST, Bitsets, Counts, Cover, Key, Options, Splits, Weighted, Work
+from .merge cimport add_term, same_condition
+from .merit cimport (
+    Objective, beats_prior, best_reachable, merit_of, objective_of, weighed_stability,
+)
+from .support.bitset cimport count, count_each, flip_of, left_mask, reserve_masks, store_and
+from .support.types cimport LONGEST, Bitsets, Counts, Options, Splits, Work
 
 
 cdef enum:
-    WIDTH = 6  # partial rules kept at each length
-    CANDIDATES = 100  # the fewest ranked terms that a rule may start with, or swap in
-    EXTENSIONS = 56  # how many of them a partial rule is extended with
+    WIDTH = 3  # partial rules kept at each length
+    CANDIDATES = 64  # the fewest ranked terms that a rule may start with, or swap in
+    EXTENSIONS = 32  # how many of them a partial rule is extended with
+    TRIALS = 64  # terms counted, and then scored, in one go
 
+# A rule of some candidates, each given by its place in work.ranked.
 cdef struct Partial:
     double promise  # how good a start it is for a longer rule
     double length  # its conditions, and more for long lists of categories
     Counts counts
-    Key key
     int32_t n_terms, n_conditions
-    int32_t terms[LONGEST]
+    int32_t places[LONGEST]
 
 cdef struct Search:
     const Bitsets* rows
     const Splits* splits
     const Options* options
     Work* work
-    uint64_t* scratch
+    uint64_t* cover  # the rows of the partial rule in hand
     int32_t label
     Objective objective
-    Partial best
+    Partial empty, best
     double best_merit
 
 
 cdef inline void consider(Search* search, const Partial* rule) noexcept nogil:
-    cdef double merit = merit_of(&search.objective, rule.counts, rule.length)
+    cdef double merit = merit_of(&search.objective, rule.counts.n, rule.counts.m, rule.length)
     if merit > search.best_merit and beats_prior(&search.objective, rule.counts):
         search.best, search.best_merit = rule[0], merit
 
 
 cdef inline bint can_improve(const Search* search, const Partial* rule) noexcept nogil:
-    """At best, further terms would shed every disagreeing row and no other."""
-    cdef double n = rule.counts.n, s = weighed_stability(&search.objective, n, n)
-    return merit_bound(&search.objective, s, n, rule.length) > search.best_merit
+    return best_reachable(&search.objective, rule.counts.n, rule.length) > search.best_merit
 
 
 cdef inline Partial extended(
-    const Search* search, const Partial* rule, int32_t term
+    const Search* search, const Partial* rule, Py_ssize_t place
 ) noexcept nogil:
+    """A rule with one more term, whose counts are yet to be set."""
+    cdef int32_t term = search.work.ranked[place].term
     cdef Partial longer = rule[0]
     cdef bint is_new = True
     cdef Py_ssize_t i
     for i in range(rule.n_terms):
-        is_new &= not same_condition(search.splits, rule.terms[i], term)
-    longer.terms[rule.n_terms], longer.key = term, with_item(rule.key, term)
+        is_new &= not same_condition(search.splits, search.work.ranked[rule.places[i]].term, term)
+    longer.places[rule.n_terms] = <int32_t>place
     longer.n_terms += 1
     longer.n_conditions += is_new
     longer.length += is_new + search.splits.extra_length[term >> 1]
     return longer
+
+
+cdef inline const uint64_t* cover_of(const Search* search, const Partial* rule) noexcept nogil:
+    cdef const uint64_t* covered = search.rows.valid
+    cdef const Work* work = search.work
+    cdef Py_ssize_t i, place
+    for i in range(rule.n_terms):
+        place = rule.places[i]
+        store_and(
+            search.cover, covered, work.left_masks[place], flip_of(work.ranked[place].term),
+            search.rows.words,
+        )
+        covered = search.cover
+    return covered
 
 
 cdef inline Py_ssize_t admit(Partial* beam, Py_ssize_t size, const Partial* rule) noexcept nogil:
@@ -77,106 +93,145 @@ cdef inline Py_ssize_t admit(Partial* beam, Py_ssize_t size, const Partial* rule
     return size
 
 
+# What a rule would count and score with each of some further terms.
+cdef struct Trials:
+    int32_t m[TRIALS]
+    int32_t n[TRIALS]
+    float stability[TRIALS]
+    float promise[TRIALS]
+    float merit[TRIALS]  # these two as if the term made the rule no longer, so never too low
+    float reachable[TRIALS]
+
+
+cdef inline void try_terms(
+    const Search* search, const Partial* rule, const uint64_t* covered, Py_ssize_t first,
+    Py_ssize_t n_terms, Trials* out,
+) noexcept nogil:
+    cdef const Work* work = search.work
+    cdef Objective objective = search.objective
+    cdef float s, length = rule.length
+    cdef Py_ssize_t i
+    cdef int32_t is_right
+    count_each(search.rows, search.label, covered, work.left_masks + first, n_terms, out.m, out.n)
+    for i in range(n_terms):  # the right side of a split has the rows that its left side lacks
+        is_right = work.ranked[first + i].term & 1
+        out.m[i] += is_right * (<int32_t>rule.counts.m - 2 * out.m[i])
+        out.n[i] += is_right * (<int32_t>rule.counts.n - 2 * out.n[i])
+    for i in range(n_terms):  # in the form that compilers vectorise
+        out.stability[i] = s = weighed_stability(&objective, out.n[i], out.m[i])
+        out.promise[i] = sqrtf(out.n[i]) * (s - objective.stability_of_all)
+        out.merit[i] = merit_of(&objective, out.n[i], out.m[i], length)
+        out.reachable[i] = best_reachable(&objective, out.n[i], length)
+
+
 cdef inline Py_ssize_t extend(
-    Search* search, const Partial* rule, Py_ssize_t n_ranked, Partial* beam, Py_ssize_t size
+    Search* search, const Partial* rule, const uint64_t* covered, Py_ssize_t n_ranked,
+    Partial* beam, Py_ssize_t size,
 ) noexcept nogil:
     """Try each ranked term on a rule, for the best rule so far and for the next beam, if any."""
-    cdef const Bitsets* rows = search.rows
-    cdef Work* work = search.work
-    cdef Cover cover = new_cover(rows, rule.key, search.scratch)
-    cdef Py_ssize_t i
-    cdef Counts counts
+    cdef Trials trials
     cdef Partial longer
-    cdef double s, promise, least = INFINITY if beam == NULL else -INFINITY
-    cdef const Objective* objective = &search.objective
-    cdef double own = weighed_stability(objective, rule.counts.n, rule.counts.m)
-    if not rule.n_terms:
-        own = 0.0
-    cdef double start = weighed_stability(objective, objective.prior * rows.n_rows, rows.n_rows)
-    count_each(
-        rows, search.splits, search.label, &cover, rule.terms, rule.n_terms, work.ranked, n_ranked,
-        work.trials, search.scratch, work,
-    )
-    for i in range(n_ranked):
-        counts = work.trials[i]
-        s = weighed_stability(objective, counts.n, counts.m)
-        promise = sqrt(counts.n) * (s - start)
-        if size == WIDTH:
-            least = beam[WIDTH - 1].promise
-        # One branch, on cheap bounds, is all that most terms get.
-        if not (s > own) & (
-            (promise > least) | (merit_bound(objective, s, counts.n, rule.length) > search.best_merit)
-        ):
-            continue
-        longer = extended(search, rule, work.ranked[i].term)
-        longer.counts, longer.promise = counts, promise
-        if longer.n_conditions <= search.options.max_terms:
-            consider(search, &longer)
-            if promise > least and can_improve(search, &longer):
-                size = admit(beam, size, &longer)
+    cdef Py_ssize_t i, batch, n_terms
+    cdef float own = weighed_stability(&search.objective, rule.counts.n, rule.counts.m)
+    cdef double least = INFINITY if beam == NULL else -INFINITY
+    for batch in range((n_ranked + TRIALS - 1) // TRIALS):
+        n_terms = min(<Py_ssize_t>TRIALS, n_ranked - batch * TRIALS)
+        try_terms(search, rule, covered, batch * TRIALS, n_terms, &trials)
+        for i in range(n_terms):
+            if size == WIDTH:
+                least = beam[WIDTH - 1].promise
+            # One branch is all that most terms get.
+            if not ((trials.stability[i] > own) | (rule.n_terms == 0)) & (
+                (trials.merit[i] > search.best_merit)
+                | (trials.promise[i] > least) & (trials.reachable[i] > search.best_merit)
+            ):
+                continue
+            longer = extended(search, rule, batch * TRIALS + i)
+            longer.counts, longer.promise = Counts(m=trials.m[i], n=trials.n[i]), trials.promise[i]
+            if longer.n_conditions <= search.options.max_terms:
+                consider(search, &longer)
+                if longer.promise > least and can_improve(search, &longer):
+                    size = admit(beam, size, &longer)
     return size
 
 
-cdef inline void polish(Search* search, const Partial* empty, Py_ssize_t n_ranked) noexcept nogil:
+cdef inline const uint64_t* count_partial(Search* search, Partial* rule) noexcept nogil:
+    cdef const uint64_t* covered = cover_of(search, rule)
+    rule.counts = count(search.rows, search.label, covered, covered, 0)
+    if rule.n_terms:
+        consider(search, rule)
+    return covered
+
+
+cdef inline void polish(Search* search, Py_ssize_t n_ranked) noexcept nogil:
     """Drop or swap one term of the best rule at a time, for as long as that helps."""
     cdef Partial rest
-    cdef Cover cover
-    cdef Weighted last
     cdef Py_ssize_t i, turn = 0
     cdef bint swapped = False  # the last term is then the best for its place already
     cdef double before
     while search.best.n_terms > 1 and turn < search.best.n_terms - swapped:
-        rest, before = empty[0], search.best_merit
+        rest, before = search.empty, search.best_merit
         for i in range(search.best.n_terms):
             if i != turn:
-                cover = new_cover(search.rows, rest.key, search.scratch)
-                rest = extended(search, &rest, search.best.terms[i])
-        last.term = rest.terms[rest.n_terms - 1]
-        count_each(
-            search.rows, search.splits, search.label, &cover, rest.terms, rest.n_terms - 1, &last,
-            1, &rest.counts, search.scratch, search.work,
-        )
-        consider(search, &rest)
-        extend(search, &rest, n_ranked, NULL, 0)
+                rest = extended(search, &rest, search.best.places[i])
+        extend(search, &rest, count_partial(search, &rest), n_ranked, NULL, 0)
         turn += 1
         if search.best_merit > before:
             turn, swapped = 0, search.best.n_terms > rest.n_terms
+
+
+cdef inline Partial draft_as_partial(const Search* search, Py_ssize_t n_ranked) noexcept nogil:
+    """Those terms of work.draft that are still among the ranked."""
+    cdef const Work* work = search.work
+    cdef Partial rule = search.empty
+    cdef Py_ssize_t member, place
+    for member in range(work.draft.n_members):
+        for place in range(n_ranked):
+            if work.ranked[place].term == work.draft.term[member]:
+                rule = extended(search, &rule, place)
+    return rule
 
 
 cdef inline void search_beam(
     const Bitsets* rows, Py_ssize_t n_real, const Splits* splits, const Options* options,
     int32_t label, Py_ssize_t n_ranked, Work* work,
 ) noexcept nogil:
-    """Leave the best rule found in work.draft. `rows` may hold made-up rows beside the real."""
+    """Go on from work.draft, and leave the best rule there. `rows` may hold made-up ones."""
     cdef Partial beams[2][WIDTH]
-    cdef Partial empty
     cdef Search search
     cdef Partial* rule
-    cdef Py_ssize_t i, side, length, n_next, size = 1, n_tried = n_ranked
-    work.draft.n_members = work.draft.n_conditions = 0
-    search.scratch = reserve_masks(work, 2 * rows.words)
-    if search.scratch == NULL:
+    cdef Py_ssize_t i, length, n_next, side = 0, size = 1, n_tried = n_ranked
+    search.cover = reserve_masks(work, (n_ranked + 1) * rows.words)
+    if search.cover == NULL:
+        work.draft.n_members = work.draft.n_conditions = 0
         return
-    empty.key, empty.n_terms, empty.n_conditions = empty_key(work, label), 0, 0
-    empty.length = 0.0
-    empty.counts = Counts(m=rows.n_rows, n=rows.class_size[label])
+    for i in range(n_ranked):
+        work.left_masks[i] = left_mask(
+            rows, splits, work.ranked[i].term, search.cover + (i + 1) * rows.words
+        )
     search.rows, search.splits, search.options = rows, splits, options
     search.work, search.label = work, label
     search.objective = objective_of(rows, n_real, options, label)
-    search.best = beams[0][0] = empty
-    search.best_merit = -2.0  # under that of any rule but one with a huge list of categories
-    for length in range(LONGEST):
-        side, n_next = length & 1, 0
+    search.empty.n_terms, search.empty.n_conditions, search.empty.length = 0, 0, 0.0
+    # Only a rule with a huge list of categories has less merit than this.
+    search.best, search.best_merit = search.empty, -2.0
+    beams[0][0] = draft_as_partial(&search, n_ranked)
+    count_partial(&search, &beams[0][0])
+    for length in range(beams[0][0].n_terms, LONGEST):
+        n_next = 0
         for i in range(size):
             rule = &beams[side][i]
-            if length == 0 or can_improve(&search, rule):
-                n_next = extend(&search, rule, n_tried, beams[1 - side], n_next)
-        size, n_tried = n_next, min(n_ranked, EXTENSIONS)
+            if can_improve(&search, rule):
+                n_next = extend(
+                    &search, rule, cover_of(&search, rule), n_tried, beams[1 - side], n_next
+                )
+        side, size, n_tried = 1 - side, n_next, min(n_ranked, <Py_ssize_t>EXTENSIONS)
         if 0 < search.best.n_terms < length:  # two lengths in a row have brought nothing
             break
-    polish(&search, &empty, n_ranked)
+    polish(&search, n_ranked)
+    work.draft.n_members = work.draft.n_conditions = 0
     for i in range(search.best.n_terms):
-        add_term(splits, &work.draft, search.best.terms[i])
+        add_term(splits, &work.draft, work.ranked[search.best.places[i]].term)
 
 
 cdef inline Py_ssize_t drop_ranked(

@@ -4,9 +4,8 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport realloc
 
 from .merge cimport is_tighter
-from .prune cimport fall_in
 from .support.types cimport (
-    CATEGORICAL, CONTINUES, MARKED, MARKER, MISSING, UNSEEN, Counts, Draft, Splits,
+    CATEGORICAL, CONTINUES, MARKED, MARKER, MISSING, UNSEEN, Draft, Splits,
     TermRecord, Trees, Work,
 )
 from .threshold cimport short_threshold
@@ -79,14 +78,16 @@ cdef inline int32_t first_member(const Draft* draft, Py_ssize_t condition) noexc
     return draft.term[i]
 
 
-cdef inline void order_by_contrast(Counts counts, Work* work) noexcept nogil:
-    """Renumber the draft's conditions, the strongest first. The earlier term wins a tie."""
+cdef inline void order_by_exceptions(Work* work) noexcept nogil:
+    """Renumber the draft's conditions: first the one that alone keeps most other rows out.
+
+    A contrast would not do, as the largest can rest on a single row. The earlier term wins a tie.
+    """
     cdef Draft* draft = &work.draft
-    cdef Py_ssize_t i, j, member
-    cdef double gain
+    cdef Py_ssize_t i, j, member, gain
     for i in range(1, draft.n_conditions):
         for j in range(i, 0, -1):
-            gain = fall_in(work.spaces + j, counts) - fall_in(work.spaces + j - 1, counts)
+            gain = work.spaces[j].m - work.spaces[j].n - work.spaces[j - 1].m + work.spaces[j - 1].n
             if gain < 0 or gain == 0 and first_member(draft, j - 1) < first_member(draft, j):
                 break
             work.spaces[j], work.spaces[j - 1] = work.spaces[j - 1], work.spaces[j]

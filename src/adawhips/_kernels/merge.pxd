@@ -72,28 +72,20 @@ cdef inline Cover new_cover(const Bitsets* rows, Key key, uint64_t* scratch) noe
     return cover
 
 
-cdef inline void count_each(
-    const Bitsets* rows, const Splits* splits, int32_t label, Cover* cover, const int32_t* terms,
-    Py_ssize_t n_terms, const Weighted* trials, Py_ssize_t n_trials, Counts* out,
+cdef inline Counts count_with(
+    const Bitsets* rows, const Splits* splits, int32_t label, Cover* cover, int32_t term,
     uint64_t* scratch, Work* work,
 ) noexcept nogil:
-    """The counts of a rule with each of some further terms."""
-    cdef const uint64_t* mask
-    cdef Py_ssize_t i
-    cdef Key key
-    if rows != work.memo_rows:
-        settle(rows, splits, cover, terms, n_terms, scratch)
-        for i in range(n_trials):
-            mask = left_mask(rows, splits, trials[i].term, scratch)
-            out[i] = count(rows, label, cover.mask, mask, flip_of(trials[i].term))
-        return
-    for i in range(n_trials):
-        key = with_item(cover.key, trials[i].term)
-        if not recall(work, key, out + i):
-            settle(rows, splits, cover, terms, n_terms, scratch)
-            mask = left_mask(rows, splits, trials[i].term, scratch)
-            out[i] = count(rows, label, cover.mask, mask, flip_of(trials[i].term))
-            remember(work, key, out[i])
+    """The counts of work.draft with one further term."""
+    cdef bint remembers = rows == work.memo_rows
+    cdef Counts counts
+    if remembers and recall(work, with_item(cover.key, term), &counts):
+        return counts
+    settle(rows, splits, cover, work.draft.term, work.draft.n_members, scratch)
+    counts = count(rows, label, cover.mask, left_mask(rows, splits, term, scratch), flip_of(term))
+    if remembers:
+        remember(work, with_item(cover.key, term), counts)
+    return counts
 
 
 cdef inline void settle(
@@ -133,10 +125,7 @@ cdef inline void merge_rule(
         if draft.n_conditions == options.max_terms:
             if condition_for(splits, draft, term) == draft.n_conditions:
                 continue
-        count_each(
-            rows, splits, label, &cover, draft.term, draft.n_members, ranked + i, 1, &counts,
-            scratch, work,
-        )
+        counts = count_with(rows, splits, label, &cover, term, scratch, work)
         trial = stability(counts, rows)
         if not trial > current:
             continue

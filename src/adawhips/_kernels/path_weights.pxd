@@ -19,22 +19,39 @@ cdef inline bint is_kept(double weight) noexcept nogil:
 
 
 cdef inline Py_ssize_t keep_paths(
-    const Trees* trees, const Paths* paths, const int32_t* leaves, int32_t label,
-    int32_t* kept, double* margin,
+    const Trees* trees, const Paths* paths, const int32_t* leaves, int32_t label, int32_t* kept
 ) noexcept nogil:
-    """List the leaves that vote for the label, and give the margin (Eq. 6)."""
+    """List the leaves that vote for the label."""
     cdef const double* weight = paths.weight + label * trees.n_leaves
     cdef Py_ssize_t tree, n_kept = 0
-    cdef double w, against, net = paths.base_weight[label], total = fabs(net)
     for tree in range(trees.n_trees):
-        w = weight[leaves[tree]]
         kept[n_kept] = leaves[tree]
-        n_kept += is_kept(w)
-        net += w
-        total += fabs(w)
-    against = (total - net) / 2
-    margin[0] = (total - against - against / max(trees.n_classes - 1, 1)) / total if total else 0.0
+        n_kept += is_kept(weight[leaves[tree]])
     return n_kept
+
+
+cdef inline double margin_of(
+    const Trees* trees, const Paths* paths, const int32_t* leaves, int32_t label
+) noexcept nogil:
+    """Eq. 6, in four sums each, so that no addition waits for the one before."""
+    cdef const double* weight = paths.weight + label * trees.n_leaves
+    cdef double nets[4]
+    cdef double totals[4]
+    cdef Py_ssize_t i, j, whole = trees.n_trees // 4
+    for j in range(4):
+        nets[j] = totals[j] = 0.0
+    for i in range(whole):
+        for j in range(4):
+            nets[j] += weight[leaves[4 * i + j]]
+            totals[j] += fabs(weight[leaves[4 * i + j]])
+    cdef double net = nets[0] + nets[1] + nets[2] + nets[3] + paths.base_weight[label]
+    cdef double total = totals[0] + totals[1] + totals[2] + totals[3]
+    total += fabs(paths.base_weight[label])
+    for i in range(4 * whole, trees.n_trees):
+        net += weight[leaves[i]]
+        total += fabs(weight[leaves[i]])
+    cdef double against = (total - net) / 2
+    return (total - against - against / max(trees.n_classes - 1, 1)) / total if total else 0.0
 
 
 cdef inline Py_ssize_t path_length(const Paths* paths, const Segment* segment) noexcept nogil:

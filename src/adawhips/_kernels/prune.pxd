@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from .support.bitset cimport count, count_all, precision, store_and
+from .support.bitset cimport count, count_class, precision, store_and
 from .support.memo cimport empty_key, recall, remember, with_item, with_set
 from .support.types cimport Bitsets, Condition, Counts, Key, Space, Work
 
@@ -11,13 +11,11 @@ cdef inline int32_t usual_class(
     const Bitsets* rows, const uint64_t* a, const uint64_t* b, const uint64_t* rule
 ) noexcept nogil:
     """The class most often given to the rows in both a and b but outside the rule."""
-    cdef Py_ssize_t k, at, words
+    cdef Py_ssize_t k
     cdef int64_t n, most = 0
     cdef int32_t usual = -1
     for k in range(rows.n_classes):
-        at = rows.class_start[k]
-        words = rows.class_start[k + 1] - at
-        n = count_all(a + at, b + at, words) - count_all(rule + at, rule + at, words)
+        n = count_class(rows, k, a, b) - count_class(rows, k, rule, rule)
         if n > most:
             most, usual = n, <int32_t>k
     return usual

@@ -5,8 +5,8 @@ from libc.math cimport INFINITY, NAN, isfinite, nextafter
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from .support.types cimport CATEGORICAL, MARKED, Splits, Trees, Work
-from .traverse cimport decide, read_inputs, walk
+from .support.types cimport CATEGORICAL, MARKED, Splits, Trees, Walked, Work
+from .traverse cimport decide, read_inputs, walk_lanes
 
 
 cdef inline double value_across(
@@ -34,22 +34,33 @@ cdef inline bint leads_by_less(
     return after[label] - after[rival] < before[label] - before[rival]
 
 
-cdef inline Py_ssize_t first_idle_member(
-    const Trees* trees, const Splits* splits, const double* row, const double* scores,
-    int32_t label, Work* work,
+cdef inline void walk_again(
+    const Trees* trees, const int32_t* leaves, Py_ssize_t column, Work* work
 ) noexcept nogil:
-    """The first member of a beam's draft that does not push toward the label, or -1."""
-    cdef Py_ssize_t i, column, n = work.draft.n_members
+    """The leaves of work.moved_row, which differs in one column from a row with these leaves."""
+    cdef Py_ssize_t tree, i, n_trees = 0
+    memcpy(work.moved_leaves, leaves, trees.n_trees * sizeof(int32_t))
+    read_inputs(trees, work.moved_row, work.input_values)
+    for tree in range(trees.n_trees):  # listed first, since a branch here would be a guess
+        work.touched[n_trees] = <int32_t>tree
+        n_trees += trees.columns_read[leaves[tree]] >> (column & 63) & 1
+    for i in range(n_trees):
+        walk_lanes(trees, work.touched[i], work.input_values, work.moved_leaves, 1)
+
+
+cdef inline Py_ssize_t first_idle_member(
+    const Trees* trees, const Splits* splits, const Walked* row, int32_t label, Work* work
+) noexcept nogil:
+    """The first member of the draft that does not push toward the label, or -1."""
+    cdef Py_ssize_t i, column
     cdef int32_t is_tied
-    memcpy(work.moved_row, row, trees.n_columns * sizeof(double))
-    for i in range(n):
+    memcpy(work.moved_row, row.values, trees.n_columns * sizeof(double))
+    for i in range(work.draft.n_members):
         column = splits.column[work.draft.term[i] >> 1]
         work.moved_row[column] = value_across(trees, splits, work.draft.term[i])
-        read_inputs(trees, work.moved_row, work.input_values + i)
-        work.moved_row[column] = row[column]
-    walk(trees, n, work.moved_leaves, work)
-    for i in range(n):
-        decide(trees, work.moved_leaves + i * trees.n_trees, work.scores, &is_tied)
-        if not leads_by_less(trees, label, scores, work.scores):
+        walk_again(trees, row.leaves, column, work)
+        work.moved_row[column] = row.values[column]
+        decide(trees, work.moved_leaves, work.scores, &is_tied)
+        if not leads_by_less(trees, label, row.scores, work.scores):
             return i
     return -1

@@ -16,7 +16,10 @@ cdef inline bint read_row(
     cdef const double* highest = trees.highest
     cdef Py_ssize_t j, stride = X.column_stride
     cdef double outside = 0.0
-    if X.single:
+    if X.single and stride == sizeof(float):  # apart, so that compilers vectorise it
+        for j in range(trees.n_columns):
+            row[j] = (<const float*>at)[j]
+    elif X.single:
         for j in range(trees.n_columns):
             row[j] = (<const float*>(at + j * stride))[0]
     else:

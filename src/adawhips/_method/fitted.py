@@ -70,13 +70,15 @@ class Fitted:
         if options.search == "beam":
             guide, ranking = simulator.guide_rows(reference.labels), simulator.ranking_rows()
             if guide.labels is not reference.labels:
-                guide_bits = _core.RowBits(*self._masks(guide))
+                guide_bits = _core.RowBits(*self._masks(guide, n_bytes=SPARE_BYTES))
             ranking_bits = _core.RowBits(*self._masks(ranking, n_bytes=SPARE_BYTES))
+        bounds, familiar = survey(self.splits, tables, [masks for _, masks in real])
         self.engine = _core.Engine(
             predictor.forest,
             self.paths,
             self.splits,
-            *survey(self.splits, tables, [masks for _, masks in real]),
+            bounds,
+            familiar,
             options,
             reference=reference_bits,
             holdout=None if holdout is None else _core.RowBits(*real[1]),
@@ -87,8 +89,12 @@ class Fitted:
         self.book, self.listed = None, Rules.none()
         self.listed_parts: dict[int, RuleParts] = {}  # a cache, for rows that come one at a time
         if options.search == "beam":
-            mined = self._mine(guide, split_of_node, threads)
-            self.book, self.listed = _core.RuleBook(mined), mined.listed
+            binder = rule_book.Binder(
+                predictor, self.splits, bounds.threshold, split_of_node, self.paths.n_reaching
+            )
+            width, seed = len(schema.columns), options.random_state
+            mined = rule_book.mine(self.engine, binder, guide, width, seed, threads)
+            self.book, self.listed = _core.RuleBook(mined), Rules(mined.rules, mined.records)
 
     def _weighed_paths(self, split_of_node: NDArray[np.int32], threads: int) -> _core.WeighedPaths:
         """The part of Algorithm 1 that depends on the leaf alone."""
@@ -115,19 +121,6 @@ class Fitted:
         ordered = SortedRows(rows.labels, outcomes, len(ensemble.classes))
         return ordered, SplitMasks(ordered, rows.column, ensemble, self.splits, n_bytes)
 
-    def _mine(
-        self, guide: LabelledRows, split_of_node: NDArray[np.int32], threads: int
-    ) -> rule_book.MinedRules:
-        predictor = self.predictor
-        rng = np.random.default_rng([self.options.random_state, 2])
-        rows = np.sort(rule_book.candidate_rows(guide.labels, rng))
-        order = rng.permutation(len(rows))
-        seeds, labels = guide.take(rows).take(order), guide.labels[rows[order]]
-        branches = rule_book.Branches(
-            predictor.reading.ensemble, predictor.forest, split_of_node, self.paths.n_reaching
-        )
-        return rule_book.mine(self.engine, branches, seeds, labels, len(predictor.classes), threads)
-
     def _context(self, class_names: tuple[str, ...], excluded: list[int]) -> Context:
         predictor, reference, holdout = self.predictor, self.reference, self.holdout
 
@@ -144,7 +137,7 @@ class Fitted:
             fingerprint_of(predictor.reading),
             table_fingerprint(reference.table),
             hidden_features=tuple(predictor.schema.names[at] for at in hidden),
-            stand_in=getattr(predictor.reading, "stand_in", False),
+            stand_in=predictor.reading.stand_in,
         )
         return Context(
             classes=predictor.classes,

@@ -1,133 +1,137 @@
-"""The rule book: the beam's rules for a few hundred seed rows, found once in `fit`.
+"""The rule book: the beam's rules for a thousand or so seed rows, found once in `fit`.
 
 Rules repeat from row to row, so a new row mostly finds its own among these, with its counts ready.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._data.table import Table
-from .._ensemble import Ensemble
-from .._models.predictor import Labels
+from .._data.simulation import PIECE_CELLS
+from .._models.node_inputs import distinct
+from .._models.predictor import Labels, Predictor
 from .._results.catalogue import runs
 from .._runtime.chunks import chunks
 from .found import Rules
+from .simulated_rows import LabelledRows
+from .splits import FLAGS, Splits
 
-ROUNDS = (400, 300, 300)  # seeds searched; later rounds take those that the book serves worst
-MOST_CANDIDATES = 4096
-WORST = 0.5
+SEEDS_A_ROUND, LOOKED_AT_A_ROUND = 256, 1024
+USUAL_ROUNDS, MOST_ROUNDS = 6, 12
+FEW_NEW = 0.1  # of a round's seeds: mining ends early if no more than this bring a new rule
+FEW_UNSERVED = 0.02  # of the rows looked at: it goes on while more would still need a search
+FLAGGED_TURNS = 2  # that each other class gets for one turn of the most common
+MOST_BRANCHES = 256  # of one term; few rows take the others
 
 
-class Branches:
-    """For each term, the leaves under that side of every node that makes its split."""
+class MinedRules(NamedTuple):
+    """See `Book` in the kernels' types."""
+
+    rules: NDArray[Any]
+    records: NDArray[Any]
+    first_rule: NDArray[Any]
+    entry: NDArray[Any]
+    node: NDArray[Any]
+    first_branch: NDArray[Any]
+    branches: NDArray[Any]
+
+
+class Binder:
+    """Makes a book of rules, with an index of where in the trees each of their terms is found."""
 
     def __init__(
         self,
-        ensemble: Ensemble,
-        forest: _core.Forest,
+        predictor: Predictor,
+        splits: Splits,
+        thresholds: NDArray[np.float64],
         split_of_node: NDArray[np.int32],
         n_reaching: NDArray[np.int32],
-        on_paths: bool = True,
     ) -> None:
-        """A stand-in's paths say nothing of the model, least of all where the two disagree.
+        self._ensemble, self._splits = predictor.reading.ensemble, splits
+        self._n_reaching = n_reaching
+        # A stand-in's paths say nothing of the model, least of all where the two disagree. So its
+        # terms get no branches, and a row takes the best rule that it meets.
+        self.on_paths = not predictor.reading.stand_in
+        # Cuts that print alike are one term to a reader, so either one on a path supports it.
+        is_set = splits.flags[:, 0] & FLAGS["categorical"] != 0
+        printed = np.where(is_set, np.arange(len(is_set)), thresholds)
+        self._text_of_split = distinct(splits.column, printed, *splits.flags.T)[0]
+        self._text_of_node = np.append(self._text_of_split, np.int32(-1))[split_of_node]
+        self._first_leaf, self._n_leaves = predictor.forest.leaf_spans()
+        self._tree_start = np.append(0, np.cumsum(self._n_leaves[self._ensemble.starts[:-1]]))
 
-        So without `on_paths` no term has branches, and a row takes the best rule that it meets.
-        """
-        self.on_paths = on_paths
-        self._ensemble, self._split_of_node, self._n_reaching = ensemble, split_of_node, n_reaching
-        self._first, self._n_leaves = forest.leaf_spans()
-        self._tree_start = np.append(0, np.cumsum(self._n_leaves[ensemble.starts[:-1]]))
-
-    def of(self, terms: NDArray[np.int32]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        """For sorted terms: a node of each, the offsets of their branches, and the branches."""
-        is_wanted = np.zeros(self._split_of_node.max() + 2, dtype=np.bool_)
-        is_wanted[terms >> 1] = True
-        nodes = np.flatnonzero(is_wanted[self._split_of_node])
-        nodes = nodes[np.argsort(self._split_of_node[nodes], kind="stable")]
-        starts, stops = (np.searchsorted(self._split_of_node[nodes], terms >> 1, s) for s in SIDES)
-        stops = stops if self.on_paths else starts
-        places, offsets = runs(starts, stops - starts)
-        entry = np.repeat(np.arange(len(terms)), stops - starts)
-        children = self._ensemble.children[nodes[places], terms[entry] & 1]
-        children = children[np.lexsort((-self._n_reaching[children], entry))]
-        branches = np.empty(len(children), _core.DTYPES["BRANCH"])
-        branches["tree"] = tree = np.searchsorted(self._ensemble.starts, children, "right") - 1
-        branches["first_leaf"] = self._tree_start[tree] + self._first[children]
-        branches["n_leaves"] = self._n_leaves[children]
-        return nodes[starts], offsets, branches
-
-
-SIDES: Any = ("left", "right")
-
-
-class MinedRules:
-    """The distinct rules among some found, in order of merit. See `Book` in the kernels' types."""
-
-    def __init__(self, found: Rules, branches: Branches, n_classes: int) -> None:
-        rules, terms = found.rules, found.records["term"].astype(np.int64)
-        offsets = np.append(rules["start"], len(terms))
-        labelled = np.insert(terms, offsets[:-1], rules["label"])
-        first = _core.distinct_runs(offsets + np.arange(len(offsets)), labelled)[1]
+    def book(self, found: Rules) -> MinedRules:
+        """The distinct rules among those found, by class and then from the best down."""
+        rules, terms = found.rules, found.records["term"]
+        texts = 2 * self._text_of_split[terms >> 1].astype(np.int64) + (terms & 1)
+        offsets = np.append(rules["start"], len(terms)) + np.arange(len(rules) + 1)
+        first = _core.distinct_runs(offsets, np.insert(texts, rules["start"], rules["label"]))[1]
         # A rule that covers no reference row, or has no terms, is no rule to hand on.
         first = first[(rules["n_records"][first] > 0) & (rules["m"][first] > 0)]
-        self.listed = found.take(first[np.lexsort((-rules["merit"][first], rules["label"][first]))])
-        self.rules, self.records = self.listed
-        self.first_rule = np.searchsorted(self.rules["label"], np.arange(n_classes + 1))
-        entries, self.entry = np.unique(self.records["term"], return_inverse=True)
-        self.node, self.first_branch, self.branches = branches.of(entries)
+        ranked = first[np.lexsort((-rules["merit"][first], rules["label"][first]))]
+        rules, records = found.take(ranked)
+        first_rule = np.searchsorted(rules["label"], np.arange(len(self._ensemble.classes) + 1))
+        entries, entry = np.unique(records["term"], return_inverse=True)
+        nodes = self._splits.node[entries >> 1]
+        return MinedRules(rules, records, first_rule, entry, nodes, *self._branches(entries))
+
+    def _branches(self, terms: NDArray[np.int32]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The offsets of each term's branches, and the branches."""
+        texts = self._text_of_split[terms >> 1]
+        is_wanted = np.zeros(len(self._text_of_split) + 1, dtype=np.bool_)
+        is_wanted[texts] = True
+        nodes = np.flatnonzero(is_wanted[self._text_of_node])
+        nodes = nodes[np.lexsort((-self._n_reaching[nodes], self._text_of_node[nodes]))]
+        starts, stops = np.searchsorted(self._text_of_node[nodes], [texts, texts + 1])
+        places, offsets = runs(starts, np.minimum(stops - starts, MOST_BRANCHES * self.on_paths))
+        children = self._ensemble.children[nodes[places], np.repeat(terms & 1, np.diff(offsets))]
+        branches = np.empty(len(children), _core.DTYPES["BRANCH"])
+        branches["tree"] = tree = np.searchsorted(self._ensemble.starts, children, "right") - 1
+        branches["first_leaf"] = self._tree_start[tree] + self._first_leaf[children]
+        branches["n_leaves"] = self._n_leaves[children]
+        return offsets, branches
 
 
 def mine(
-    engine: _core.Engine,
-    branches: Branches,
-    table: Table,
-    labels: Labels,
-    n_classes: int,
-    threads: int,
+    engine: _core.Engine, binder: Binder, guide: LabelledRows, width: int, seed: int, threads: int
 ) -> MinedRules:
-    """Search for seeds among the rows of a table, which are in no telling order."""
-    found = Rules.none()
-    book = MinedRules(found, branches, n_classes)
-    is_open = np.ones(len(table), dtype=np.bool_)
-    for n_seeds in ROUNDS:
+    """Round by round, look at some guide rows, and search for those that the book serves worst."""
+    rng, usual = np.random.default_rng([seed, 2]), np.bincount(guide.labels).argmax()
+    n_rows = max(min(LOOKED_AT_A_ROUND, PIECE_CELLS // width), 16)
+    found, is_open = Rules.none(), np.ones(len(guide.labels), dtype=np.bool_)
+    book = binder.book(found)
+    for rounds in range(MOST_ROUNDS):
         rows = np.flatnonzero(is_open)
-        merit = _merits(engine, book, table.take(rows), labels[rows], threads)
-        seeds = rows[_worst_served(merit, labels[rows], n_seeds)]
-        is_open[seeds] = False
-        for part in chunks(len(seeds), threads, table.dense_bytes_per_row):
+        rows = np.sort(rows[_in_turns(rng.random(len(rows)), guide.labels[rows], usual)[:n_rows]])
+        X, labels = guide.take(rows).dense(slice(None)), guide.labels[rows]
+        listed = engine.explain(X, labels, _core.RuleBook(book), threads, -1, False)[0]["rule"]
+        is_served = np.append(book.rules["is_good"], False)[listed]
+        if rounds >= USUAL_ROUNDS and 1 - is_served.mean() <= FEW_UNSERVED:
+            break
+        merit = np.append(book.rules["merit"], -np.inf)[listed]
+        shuffled = rng.permutation(len(rows))
+        seeds = shuffled[_in_turns(merit[shuffled], labels[shuffled], usual)[:SEEDS_A_ROUND]]
+        for part in chunks(len(seeds), threads, 8 * width):
             some = seeds[part]
             found = found.joined(
-                Rules(*engine.explain(table.dense(some), labels[some], None, threads, -1)[2:])
+                Rules(*engine.explain(X[some], labels[some], None, threads, -1)[2:])
             )
-        book = MinedRules(found, branches, n_classes)
-    if not branches.on_paths:  # with the whole book to choose from, a search seldom does better
+        n_before, book, is_open[rows[seeds]] = len(book.rules), binder.book(found), False
+        if not is_open.any() or (rounds and len(book.rules) - n_before <= FEW_NEW * len(seeds)):
+            break
+    if not binder.on_paths:  # with the whole book to choose from, a search seldom does better
         book.rules["is_good"] = True
     return book
 
 
-def _merits(
-    engine: _core.Engine, book: MinedRules, table: Table, labels: Labels, threads: int
-) -> NDArray[np.float64]:
-    """The merit of each row's rule in the book; -inf if it has none."""
-    listed, view = np.full(len(table), -1), _core.RuleBook(book)
-    for part in chunks(len(table), threads, table.dense_bytes_per_row) if len(book.rules) else ():
-        rows = engine.explain(table.dense(part), labels[part], view, threads, -1, False)[0]
-        listed[part] = rows["rule"]
-    return np.append(book.rules["merit"], -np.inf)[listed]
-
-
-def _worst_served(merit: NDArray[np.float64], labels: Labels, n_seeds: int) -> NDArray[np.intp]:
-    """The classes take turns, each giving its rows from the worst served up."""
-    order = np.lexsort((merit, labels))
+def _in_turns(values: NDArray[Any], labels: Labels, usual: Any) -> NDArray[np.intp]:
+    """The order in which rows come if the classes take turns, each from its lowest value up."""
+    order = np.lexsort((values, labels))
     turn = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
-    return order[np.argsort(turn, kind="stable")[:n_seeds]]
-
-
-def candidate_rows(labels: Labels, rng: np.random.Generator) -> NDArray[np.intp]:
-    """Rows from which to pick seeds, with as many of each class as it has, up to an equal share."""
-    return _worst_served(rng.random(len(labels)), labels, MOST_CANDIDATES)
+    return order[
+        np.argsort(np.where(labels[order] == usual, FLAGGED_TURNS, 1) * turn, kind="stable")
+    ]

@@ -2,12 +2,13 @@
 
 A model has memorised its training rows, and a thorough search fits the accidents of any rows that
 it sees. So guide rows steer the beam, ranking rows order the rules that it found, and estimate
-rows, made in another way than either, say what precision to expect.
+rows, drawn from other neighbourhoods than either, say what precision to expect.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +21,12 @@ from .._models.predictor import Labels, Predictor
 GUIDE_ROWS = 8192  # real and made-up together
 MOST_GUIDE_ROWS = 65_536
 RAREST_GUIDE_ROWS = 400  # a rare class gets this many real ones, if the limit above allows
-RANKING_ROWS = 8192
+RANKING_ROWS = 16_384
 ESTIMATE_ROWS = 16_384
-ESTIMATE_NEIGHBOURS = 10
-MOST_CELLS = 2**28  # in one set, so that a very wide table gets fewer rows
+ESTIMATE_NEIGHBOURS, SEARCH_NEIGHBOURS = 10, 20
+MOST_CELLS = 2**26  # in one set, so that a very wide table gets fewer rows
+MOST_FROM_A_ROW = 32  # more made-up rows for each real one tell nothing new
 FEWEST_ROWS = 1024
-RANKING_KIND = 0
 
 
 class LabelledRows(NamedTuple):
@@ -56,7 +57,8 @@ class Simulator:
         uses = np.bincount(feature[feature >= 0], minlength=1)
         most_used = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)].tolist()
         self._near = Neighbourhoods(table, most_used, self._rng)
-        self._most_rows = max(MOST_CELLS // table.matrix.shape[1], FEWEST_ROWS)
+        worthwhile = min(MOST_CELLS // table.matrix.shape[1], MOST_FROM_A_ROW * len(table))
+        self._most_rows = max(worthwhile, FEWEST_ROWS)
 
     def estimate_rows(self) -> LabelledRows:
         n_rows = min(ESTIMATE_ROWS, self._most_rows)
@@ -64,15 +66,13 @@ class Simulator:
 
     def ranking_rows(self) -> LabelledRows:
         n_rows = min(RANKING_ROWS, self._most_rows)
-        if RANKING_KIND:
-            return self._labelled(self._near.blended(n_rows, RANKING_KIND))
-        return self._labelled(self._near.paired(n_rows))
+        return self._labelled(self._near.blended(n_rows, SEARCH_NEIGHBOURS))
 
     def guide_rows(self, labels: Labels) -> LabelledRows:
         """The reference rows, filled up with made-up ones if they are few, or sampled if many."""
         table, sizes = self._table, np.bincount(labels)
         if (n_missing := min(GUIDE_ROWS, self._most_rows) - len(table)) > 0:
-            made_up = self._labelled(self._near.paired(n_missing))
+            made_up = self._labelled(self._near.blended(n_missing, SEARCH_NEIGHBOURS))
             return LabelledRows([table, *made_up.parts], np.append(labels, made_up.labels))
         wanted = RAREST_GUIDE_ROWS * len(table) // sizes[sizes > 0].min()
         n_rows = min(max(wanted, GUIDE_ROWS), MOST_GUIDE_ROWS)
@@ -82,5 +82,7 @@ class Simulator:
         return LabelledRows([table.take(rows)], labels[rows])
 
     def _labelled(self, rows: Simulation) -> LabelledRows:
-        labels = [self._predictor.label_simulated(piece, self._threads) for piece in rows.pieces()]
-        return LabelledRows([rows], np.concatenate(labels))
+        rows, labels = rows.labelled(
+            partial(self._predictor.label_simulated, threads=self._threads)
+        )
+        return LabelledRows([rows], labels)

@@ -18,7 +18,8 @@ from .splits import FLAGS, Splits
 # Past both of these, a column keeps only some bitsets, and the others are made from them on use.
 FULL_MASKS = 4096
 FULL_BYTES = 2**27
-SPARE_BYTES = 2**24  # in its place, for rows on which only finished rules are counted
+SPARE_BYTES = 2**24  # in its place, for made-up rows, where each bitset is seldom needed
+FEW_CLASSES = 4
 FEWEST_CHECKPOINTS = 32  # they take as much room as the list of rows that replaces the others
 
 
@@ -33,8 +34,10 @@ class SortedRows:
     def __init__(self, labels: NDArray[Any], outcomes: NDArray[Any] | None, n_classes: int) -> None:
         self.n_rows = len(labels)
         self.class_size = sizes = np.bincount(labels, minlength=n_classes)
-        self.class_start = np.concatenate([[0], np.cumsum(bitsets.n_words(sizes))])
-        self.words = int(self.class_start[-1])
+        # Counting is quickest where a class fills whole vectors, if that wastes little.
+        words = bitsets.n_words(sizes) if n_classes <= FEW_CLASSES else (sizes + 63) // 64
+        self.class_start = np.concatenate([[0], np.cumsum(words)])
+        self.words = bitsets.n_words(64 * int(self.class_start[-1]))
         shift = 64 * self.class_start[:-1] - (np.cumsum(sizes) - sizes)
         slots = np.arange(len(labels)) + np.repeat(shift, sizes)
         # Padding repeats row 0, and `valid` keeps it out of every count.

@@ -71,42 +71,46 @@ def chunks(
     n_rows: int, threads: int, bytes_per_row: int, progress: bool | None = False
 ) -> Generator[slice]:
     """Slices of the rows, each sized by how long the caller took over the one before."""
-    began = time.perf_counter()
-    largest = max(CHUNK_BYTES // max(bytes_per_row, 1), threads)
-    start, size, bar = 0, 8 * threads, None
-    try:
-        while True:
-            before = time.perf_counter()
-            if bar is None and (progress or _wants_bar(progress, before - began)):
-                bar = require("tqdm.auto", "progress").tqdm(total=n_rows, initial=start, unit="row")
-            stop = min(start + min(size, largest), n_rows)
-            yield slice(start, stop)
-            if bar is not None:
-                bar.update(stop - start)
-            if stop == n_rows:
-                return
-            growth = min(CHUNK_SECONDS / (time.perf_counter() - before + 1e-9), 64)
-            start, size = stop, max(int((stop - start) * growth), threads)
-    finally:
-        if bar is not None:
-            bar.close()
+    return _shown(_timed_slices(n_rows, threads, bytes_per_row), n_rows, progress)
 
 
 def even_chunks(n_rows: int, size: int, title: str) -> Generator[slice]:
     """Slices of one size, with a progress bar if they take long and someone is watching."""
-    pieces = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
-    if len(pieces) < 2 or not _wants_bar(None, BAR_AFTER_SECONDS):
-        yield from pieces
-        return
+    pieces = (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+    return _shown(pieces, n_rows, None if n_rows > size else False, desc=title, leave=False)
+
+
+def _timed_slices(n_rows: int, threads: int, bytes_per_row: int) -> Generator[slice]:
+    largest = max(CHUNK_BYTES // max(bytes_per_row, 1), threads)
+    start, size = 0, 8 * threads
+    while True:
+        before = time.perf_counter()
+        stop = min(start + min(size, largest), n_rows)
+        yield slice(start, stop)
+        if stop == n_rows:
+            return
+        growth = min(CHUNK_SECONDS / (time.perf_counter() - before + 1e-9), 64)
+        start, size = stop, max(int((stop - start) * growth), threads)
+
+
+def _shown(
+    pieces: Generator[slice], n_rows: int, progress: bool | None, **look: Any
+) -> Generator[slice]:
+    """With `progress` None, a bar appears after a while, if someone is watching."""
+    if not (_is_watched() if progress is None else progress):
+        return pieces
     tqdm = require("tqdm.auto", "progress").tqdm
-    with tqdm(desc=title, total=n_rows, unit="row", delay=BAR_AFTER_SECONDS, leave=False) as bar:
-        for piece in pieces:
-            yield piece
-            bar.update(piece.stop - piece.start)
+
+    def counted() -> Generator[slice]:
+        delay = 0 if progress else BAR_AFTER_SECONDS
+        with tqdm(total=n_rows, unit="row", delay=delay, **look) as bar:
+            for piece in pieces:
+                yield piece
+                bar.update(piece.stop - piece.start)
+
+    return counted()
 
 
-def _wants_bar(progress: bool | None, elapsed: float) -> bool:
-    if progress is not None or elapsed < BAR_AFTER_SECONDS:
-        return False
+def _is_watched() -> bool:
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     return watched and find_spec("tqdm") is not None

@@ -77,8 +77,6 @@ cdef class Engine(Holder):
         self.options.coverage_weight = options.coverage_weight
         self.options.max_terms = min(options.max_terms or 2**30, 2**30)
         self.options.beam = options.search == "beam"
-        for i, value in enumerate(TUNE):
-            self.options.tune[i] = value
 
     cdef Team team(self, int n_threads):
         longest = self.forest.total_depth + LONGEST
@@ -117,17 +115,18 @@ cdef class Engine(Holder):
             merge_rule(rows, &self.splits, &options, label, work.unsorted, n, work)
 
     cdef inline Counts find_by_beam(
-        self, const double* row, const double* scores, Py_ssize_t n, int32_t label, Work* work
+        self, const Walked* row, Py_ssize_t n, int32_t label, Work* work
     ) noexcept nogil:
         """A pruned draft in which every term is a reason, or else an empty one."""
         cdef const Splits* splits = &self.splits
         cdef Counts counts
         cdef Py_ssize_t idle, n_searches = 1
+        work.draft.n_members = work.draft.n_conditions = 0
         self.draft_by_beam(n, label, work)
         while True:
             counts = self.prune(label, work)
-            idle = first_idle_member(&self.forest.trees, splits, row, scores, label, work)
-            if idle < 0 or work.out_of_memory or self.options.tune[9]:
+            idle = first_idle_member(&self.forest.trees, splits, row, label, work)
+            if idle < 0 or work.out_of_memory:
                 break
             if n_searches < MOST_SEARCHES:
                 n, n_searches = drop_ranked(splits, work.draft.term[idle], n, work), n_searches + 1
@@ -137,7 +136,7 @@ cdef class Engine(Holder):
         if work.draft.n_conditions and not says_more(&self.reference.rows, counts, label, work):
             work.draft.n_members = work.draft.n_conditions = 0
             counts = self.prune(label, work)
-        order_by_contrast(counts, work)
+        order_by_exceptions(work)
         return counts
 
     cdef inline void rank_draft(self, RuleRecord* out, Work* work) noexcept nogil:
@@ -152,8 +151,8 @@ cdef class Engine(Holder):
         cdef Py_ssize_t i
         for i in range(work.draft.n_members):
             length += self.splits.extra_length[work.draft.term[i] >> 1]
-        out.merit = merit_of(&objective, counts, length) if length else -INFINITY
-        out.is_good = length > 0 and weighed_stability(&objective, counts.n, counts.m) >= self.options.tune[7] * objective.target
+        out.merit = merit_of(&objective, counts.n, counts.m, length) if length else -INFINITY
+        out.is_good = length > 0 and is_good(&objective, counts)
 
     cdef inline void record_draft(self, Counts counts, RuleRecord* out, Work* work) noexcept nogil:
         """Write the draft's terms to work.records, and all its counts to `out`."""
@@ -183,18 +182,20 @@ cdef class Engine(Holder):
         out.simulated_m, out.simulated_n = counts.m, counts.n
 
     cdef inline bint search(
-        self, const double* row, const double* scores, Py_ssize_t n_kept, int32_t label,
+        self, const Walked* row, int32_t label,
         const RuleRecord* rival, RuleRecord* out, Work* work,
     ) noexcept nogil:
         """Steps 2 to 4 for one row. Returns False, and records nothing, if `rival` is as good."""
         cdef const Options* options = &self.options
         cdef Counts counts
-        cdef Py_ssize_t n = sum_shares(&self.forest.trees, &self.weighed.paths, n_kept, label, work)
+        cdef const Trees* trees = &self.forest.trees
+        cdef Py_ssize_t n = keep_paths(trees, &self.weighed.paths, row.leaves, label, work.kept)
+        n = sum_shares(trees, &self.weighed.paths, n, label, work)
         n = rank_terms(n, options.top_fraction, CANDIDATES if options.beam else 1, work)
         memset(out, 0, sizeof(RuleRecord))
         out.label = label
         if options.beam:
-            counts = self.find_by_beam(row, scores, n, label, work)
+            counts = self.find_by_beam(row, n, label, work)
             self.rank_draft(out, work)
             if rival != NULL and rival.merit >= out.merit:
                 return False
@@ -223,7 +224,9 @@ cdef class Engine(Holder):
         if not reserve_records(work, rule.n_records):
             out.n_records = 0
             return
-        memcpy(work.records + out.start, book.records + rule.start, out.n_records * sizeof(TermRecord))
+        memcpy(
+            work.records + out.start, book.records + rule.start, out.n_records * sizeof(TermRecord)
+        )
         work.n_records += out.n_records
 
     cdef inline void explain_row(
@@ -232,7 +235,9 @@ cdef class Engine(Holder):
         """Row `at` of the job, which is row i of its block. `listed` is its rule in the book."""
         cdef const Trees* trees = &self.forest.trees
         cdef const double* row = work.rows + i * trees.n_columns
-        cdef const double* scores = job.scores + at * trees.n_classes
+        cdef Walked walked = Walked(
+            row, work.leaves + i * trees.n_trees, job.scores + at * trees.n_classes
+        )
         cdef const RuleRecord* rival = job.book.rules + listed if listed >= 0 else <RuleRecord*>NULL
         cdef RowRecord* out = job.rows + at
         cdef RuleRecord* rule = job.rules + at
@@ -240,11 +245,8 @@ cdef class Engine(Holder):
         if not job.searches:
             out.rule = listed
             return
-        cdef Py_ssize_t n_kept = keep_paths(
-            trees, &self.weighed.paths, work.leaves + i * trees.n_trees, out.label, work.kept,
-            &out.margin,
-        )
-        if is_served or not self.search(row, scores, n_kept, out.label, rival, rule, work):
+        out.margin = margin_of(trees, &self.weighed.paths, walked.leaves, out.label)
+        if is_served or not self.search(&walked, out.label, rival, rule, work):
             self.copy_rule(job.book, rival, rule, work)
         else:
             listed = -1

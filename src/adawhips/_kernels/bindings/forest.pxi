@@ -49,6 +49,7 @@ cdef class Forest(Holder):
         trees.missing_ok = hold_bytes(self, inputs.missing_ok, n_columns)
         self.measure_depths()
         self.number_leaves(ensemble)
+        self.note_columns_read(ensemble.feature)
         self.pool = []
 
     cdef void number_leaves(self, ensemble) except *:
@@ -69,6 +70,16 @@ cdef class Forest(Holder):
             else:
                 lead = values[:, 0] * np.repeat(2 * ensemble.tree_class - 1, np.diff(first_leaf))
             trees.lead = hold_doubles(self, lead, trees.n_leaves)
+
+    cdef void note_columns_read(self, const int32_t[::1] feature) except *:
+        cdef const int32_t* children = self.trees.children
+        cdef uint64_t[::1] read = np.zeros(self.trees.n_nodes, np.uint64)
+        cdef Py_ssize_t node
+        for node in range(self.trees.n_nodes):
+            if feature[node] >= 0:
+                read[children[2 * node]] = read[node] | (<uint64_t>1) << (feature[node] & 63)
+                read[children[2 * node + 1]] = read[children[2 * node]]
+        self.trees.columns_read = hold_words(self, np.take(read, self.node_of_leaf), -1)
 
     cdef void measure_depths(self) except *:
         cdef Trees* trees = &self.trees

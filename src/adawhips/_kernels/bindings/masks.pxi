@@ -132,7 +132,7 @@ cdef class RowBits(Holder):
         rows.n_classes = len(ordered.class_start) - 1
         rows.class_start = hold_longs(self, ordered.class_start, -1)
         rows.class_size = hold_longs(self, ordered.class_size, rows.n_classes)
-        rows.valid = hold_words(self, ordered.valid, ordered.class_start.max())
+        rows.valid = hold_words(self, ordered.valid, (ordered.class_start.max() + 7) // 8 * 8)
         rows.outcomes = hold_words(self, ordered.outcomes, rows.n_classes * rows.words)
         if masks is not None:
             rows.masks = hold_words(self, masks.masks, len(masks.masks) * rows.words)

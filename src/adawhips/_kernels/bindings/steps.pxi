@@ -14,11 +14,10 @@ def extract_paths(Engine engine not None, const int32_t[::1] leaves not None, in
     """The leaves that vote for the label, and the margin."""
     cdef const Trees* trees = &engine.forest.trees
     cdef int32_t[::1] kept = np.empty(leaves.shape[0] + 1, np.int32)
-    cdef double margin
     check_paths(engine, leaves, label)
     check_range([trees.n_trees], leaves.shape[0] + 1, "trees")
-    n = keep_paths(trees, &engine.weighed.paths, &leaves[0], label, &kept[0], &margin)
-    return np.asarray(kept)[:n], margin
+    n = keep_paths(trees, &engine.weighed.paths, &leaves[0], label, &kept[0])
+    return np.asarray(kept)[:n], margin_of(trees, &engine.weighed.paths, &leaves[0], label)
 
 
 def redistribute_weights(Engine engine not None, const int32_t[::1] kept not None, int32_t label):

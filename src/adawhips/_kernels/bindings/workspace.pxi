@@ -20,7 +20,7 @@ cdef class Workspace(Holder):
             work.leaves = <int32_t*>self.allocate(BLOCK * trees.n_trees, sizeof(int32_t))
             work.kept = <int32_t*>self.allocate(trees.n_trees, sizeof(int32_t))
             work.moved_row = <double*>self.allocate(trees.n_columns, sizeof(double))
-            work.moved_leaves = <int32_t*>self.allocate(LONGEST * trees.n_trees, sizeof(int32_t))
+            work.moved_leaves = <int32_t*>self.allocate(trees.n_trees, sizeof(int32_t))
         cdef double[::1] sums = np.append(np.where(is_banned, 0.0, -0.0), 0.0)
         self.held.append(sums)
         work.sums = &sums[0]
@@ -28,7 +28,7 @@ cdef class Workspace(Holder):
         work.touched = <int32_t*>self.allocate(longest + n_trees + SEGMENT_STEPS, sizeof(int32_t))
         work.unsorted = <Weighted*>self.allocate((longest + 1), sizeof(Weighted))
         work.ranked = <Weighted*>self.allocate(longest, sizeof(Weighted))
-        work.trials = <Counts*>self.allocate(longest, sizeof(Counts))
+        work.left_masks = <const uint64_t**>self.allocate(longest, sizeof(void*))
         work.draft.term = <int32_t*>self.allocate(longest, sizeof(int32_t))
         work.draft.condition = <int32_t*>self.allocate(longest, sizeof(int32_t))
         work.conditions = <Condition*>self.allocate(longest, sizeof(Condition))

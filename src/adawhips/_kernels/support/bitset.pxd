@@ -12,6 +12,11 @@ cdef extern from "popcount.h" nogil:
         const uint64_t* a, const uint64_t* b, uint64_t flip,
         Py_ssize_t begin, Py_ssize_t end, Py_ssize_t words,
     )
+    void count_four(
+        const uint64_t* a, const uint64_t* const* b,
+        Py_ssize_t begin, Py_ssize_t end, Py_ssize_t words, uint64_t* out,
+    )
+    uint64_t bits_portable(uint64_t word)
     void store_and(
         uint64_t* out, const uint64_t* a, const uint64_t* b, uint64_t flip, Py_ssize_t words
     )
@@ -32,14 +37,72 @@ cdef inline int64_t count_all(
     return <int64_t>count_and(a, b, 0, 0, 0, words)
 
 
+cdef inline int64_t count_words(
+    const uint64_t* a, const uint64_t* b, uint64_t flip, Py_ssize_t begin, Py_ssize_t end
+) noexcept nogil:
+    cdef int64_t total = 0
+    cdef Py_ssize_t i
+    for i in range(begin, end):
+        total += bits_portable(a[i] & (b[i] ^ flip))
+    return total
+
+
+# A class's words are start:stop. The vector loops take begin:end, its whole groups of eight.
+cdef struct Span:
+    Py_ssize_t start, begin, end, stop
+
+
+cdef inline Span span_of(const Bitsets* rows, Py_ssize_t label) noexcept nogil:
+    cdef Py_ssize_t start = rows.class_start[label], stop = rows.class_start[label + 1]
+    cdef Py_ssize_t begin = (start + 7) & ~7
+    return Span(start=start, begin=begin, end=max(begin, stop & ~7), stop=stop)
+
+
+cdef inline int64_t count_edges(
+    Span span, const uint64_t* a, const uint64_t* b, uint64_t flip
+) noexcept nogil:
+    return (
+        count_words(a, b, flip, span.start, min(span.begin, span.stop))
+        + count_words(a, b, flip, span.end, span.stop)
+    )
+
+
 cdef inline Counts count(
     const Bitsets* rows, int32_t label, const uint64_t* a, const uint64_t* b, uint64_t flip
 ) noexcept nogil:
     """Rows sorted by class let one pass give both m and n."""
-    cdef uint64_t both = count_and(
-        a, b, flip, rows.class_start[label], rows.class_start[label + 1], rows.words
-    )
-    return Counts(m=both & 0xffffffffU, n=both >> 32)
+    cdef Span span = span_of(rows, label)
+    cdef uint64_t both = count_and(a, b, flip, span.begin, span.end, rows.words)
+    return Counts(m=both & 0xffffffffU, n=(both >> 32) + count_edges(span, a, b, flip))
+
+
+cdef inline void count_each(
+    const Bitsets* rows, int32_t label, const uint64_t* a, const uint64_t** masks,
+    Py_ssize_t n_masks, int32_t* m, int32_t* n,
+) noexcept nogil:
+    """As `count`, for the rows of `a` in each of many masks."""
+    cdef Span span = span_of(rows, label)
+    cdef const uint64_t* four[4]
+    cdef uint64_t both[4]
+    cdef Py_ssize_t i, k
+    for i in range(n_masks):
+        if i % 4 == 0:
+            for k in range(4):
+                four[k] = masks[min(i + k, n_masks - 1)]
+            count_four(a, four, span.begin, span.end, rows.words, both)
+        m[i], n[i] = <int32_t>(both[i % 4] & 0xffffffffU), <int32_t>(both[i % 4] >> 32)
+    for i in range(0 if span.stop - span.start == span.end - span.begin else n_masks):
+        n[i] += <int32_t>count_edges(span, a, masks[i], 0)
+
+
+cdef inline int64_t count_class(
+    const Bitsets* rows, Py_ssize_t label, const uint64_t* a, const uint64_t* b
+) noexcept nogil:
+    cdef Span span = span_of(rows, label)
+    cdef int64_t n = count_edges(span, a, b, 0)
+    if span.begin < span.end:
+        n += count_all(a + span.begin, b + span.begin, span.end - span.begin)
+    return n
 
 
 cdef inline int32_t count_observed(
@@ -86,6 +149,9 @@ cdef inline const uint64_t* from_checkpoint(
     const Bitsets* rows, const Splits* splits, Py_ssize_t split, uint64_t* out
 ) noexcept nogil:
     cdef Py_ssize_t i, kind, index
+    if rows.extra[2 * split] == rows.extra[2 * split + 1]:
+        if not splits.flags[2 * split] & (MARKER | MISSING):
+            return rows.masks + ~rows.mask_of[split] * rows.words
     memcpy(out, rows.masks + ~rows.mask_of[split] * rows.words, rows.words * sizeof(uint64_t))
     for i in range(rows.extra[2 * split], rows.extra[2 * split + 1]):
         out[rows.extra_rows[i] >> 6] |= (<uint64_t>1) << (rows.extra_rows[i] & 63)

@@ -8,7 +8,7 @@ cdef enum:
     BLOCK = 64  # rows that visit a tree while it is in the first-level cache
     SWEEP_FROM_ROWS = 12  # a sweep takes as long for a few rows as for a block
     SEGMENT_STEPS = 4  # steps in a Segment
-    LONGEST = 6  # terms in a rule that the beam finds
+    LONGEST = 8  # terms in a rule that the beam finds
     CACHED_NODES = 24000  # about what a second-level cache holds
     MEMO_SIZE = 262144
     MEMO_FROM_WORDS = 512  # on fewer, a pass costs no more than a lookup that misses the cache
@@ -67,6 +67,7 @@ cdef struct Trees:
     const double* cut
     const double* values  # per leaf
     const double* lead  # with two classes: per leaf, what it adds to class 1 less class 0
+    const uint64_t* columns_read  # per leaf: bit (column % 64) for each column on its path
     const double* base
     double tie_band
     const NodeInput* inputs
@@ -75,6 +76,12 @@ cdef struct Trees:
     const double* highest
     const double* marker
     const uint8_t* missing_ok
+
+# One row, once it has been down the trees.
+cdef struct Walked:
+    const double* values
+    const int32_t* leaves
+    const double* scores
 
 # The edge into a node.
 cdef struct Step:
@@ -112,7 +119,8 @@ cdef struct Splits:
     const double* resolution  # of its column
     const double* extra_length  # what a long list of categories adds to a rule's length, in terms
 
-# Bitsets over rows sorted by class, each class padded to 8 words. Only `valid` has zero padding.
+# Bitsets over rows sorted by class, each class padded to whole words and all of them to a multiple
+# of eight words. Only `valid` has zero padding.
 cdef struct Bitsets:
     Py_ssize_t words, n_rows, n_classes, n_resamples, n_planes
     const int64_t* class_start  # in words
@@ -138,7 +146,6 @@ cdef struct Options:
     double target_stability, top_fraction, tolerance, coverage_weight
     Py_ssize_t max_terms
     bint beam
-    double tune[16]
 
 cdef struct Counts:
     int64_t m, n
@@ -242,7 +249,7 @@ cdef struct Work:
     Weighted* unsorted
     Weighted* ranked
     # For the search and the pruning:
-    Counts* trials
+    const uint64_t** left_masks  # beside `ranked`, on the beam's rows
     Draft draft
     uint8_t* condition_flags
     Condition* conditions
