@@ -142,6 +142,7 @@ def test_a_later_fit_does_not_change_a_lazy_result(case, explainer):
     pd.testing.assert_frame_equal(lazy.compute(scheduler="sync"), expected)
 
 
+@pytest.mark.slow
 def test_each_worker_unpickles_the_explainer_once(case, explainer, client):
     X = case[1]
     assert_same(client.compute(explainer.explain(dd.from_pandas(X, 40))).result(), explainer, X)
@@ -151,6 +152,7 @@ def test_each_worker_unpickles_the_explainer_once(case, explainer, client):
     assert sorted(p for p in events(explainer.log, "unpickled") if p != os.getpid()) == workers
 
 
+@pytest.mark.slow
 def test_a_worker_can_die_midway(case, explainer, client, tmp_path):
     X = case[1]
     explainer.gate = tmp_path / "gate"

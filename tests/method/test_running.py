@@ -110,6 +110,7 @@ def test_progress_is_silent_unless_watched_or_asked_for(case, capsys, monkeypatc
 
 
 @posix
+@pytest.mark.slow
 def test_forked_child_does_not_hang():
     child = script("""
         import signal
@@ -124,6 +125,7 @@ def test_forked_child_does_not_hang():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a forked process")
+@pytest.mark.slow
 def test_import_after_a_fork_uses_one_thread():
     child = script(
         """
@@ -139,6 +141,7 @@ def test_import_after_a_fork_uses_one_thread():
 
 
 @posix
+@pytest.mark.slow
 def test_ctrl_c_stops_a_long_call():
     """Timed by the process's own CPU clock, which a busy machine does not advance."""
     child = script("""

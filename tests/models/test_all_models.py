@@ -90,7 +90,11 @@ def build(family, kind, n_classes):
 
 
 @pytest.fixture(
-    params=[(*setup, n_classes) for setup in SETUPS for n_classes in (2, 3)],
+    params=[  # the quick tests take two and three classes in turn
+        pytest.param((*setup, n_classes), marks=[pytest.mark.slow] * ((at + n_classes) % 2))
+        for at, setup in enumerate(SETUPS)
+        for n_classes in (2, 3)
+    ],
     ids=lambda param: "-".join(map(str, param)),
 )
 def case(request):

@@ -80,7 +80,12 @@ def check(model, X, y, convert=lambda rows: rows, sure=0.8):
 
 @pytest.mark.parametrize("name", NUMBER_STEPS)
 @pytest.mark.parametrize(
-    ("trees", "dtype"), [(adaboost(10), "float64"), (histogram(), "float64"), (adaboost(8), "f4")]
+    ("trees", "dtype"),
+    [
+        (adaboost(10), "float64"),
+        pytest.param(histogram(), "float64", marks=pytest.mark.slow),
+        pytest.param(adaboost(8), "f4", marks=pytest.mark.slow),
+    ],
 )
 def test_numbers_go_the_same_way_on_and_beside_every_cut(name, trees, dtype):
     X, y = patients(scale=10.0 ** (len(name) % 13 - 6) if dtype == "float64" else 1)
@@ -89,7 +94,10 @@ def test_numbers_go_the_same_way_on_and_beside_every_cut(name, trees, dtype):
 
 
 @pytest.mark.parametrize("name", TEXT_STEPS)
-@pytest.mark.parametrize("kind", ["str", "object", "category", "polars"])
+@pytest.mark.parametrize(
+    "kind",
+    ["str", *(pytest.param(k, marks=pytest.mark.slow) for k in ("object", "category", "polars"))],
+)
 def test_levels_gaps_and_unseen_levels_go_the_same_way(name, kind):
     def convert(rows):
         if kind == "polars":

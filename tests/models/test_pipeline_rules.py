@@ -125,7 +125,13 @@ def drawn(rng, choices):
     return list(choices)[rng.integers(len(choices))]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ADAWHIPS_DRAWS", 16))))
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(seed, marks=[pytest.mark.slow] * (seed >= 4))
+        for seed in range(int(os.environ.get("ADAWHIPS_DRAWS", 16)))
+    ],
+)
 def test_drawn_pipelines_keep_every_promise(seed):
     rng = np.random.default_rng(seed)
     X, y = patients(360, seed, gaps=drawn(rng, [0.05, 0.2]), scale=10.0 ** rng.integers(-6, 7))

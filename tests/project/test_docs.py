@@ -43,7 +43,12 @@ def broken_links(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda p: p.name
+    "page",
+    [  # each starts a Python of its own
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.parent != ROOT))
+        for page in PAGES
+        if "```python" in page.read_text("utf-8")
+    ],
 )
 def test_examples_run(page, tmp_path, tmp_path_factory):
     text = page.read_text("utf-8")
