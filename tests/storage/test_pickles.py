@@ -2,6 +2,7 @@
 
 import copy
 import copyreg
+import inspect
 import io
 import pickle
 import re
@@ -17,7 +18,9 @@ from sklearn.preprocessing import OneHotEncoder
 from small_models import xgboost
 
 from adawhips import AdaWHIPS, Explanations, _core
+from adawhips._results.batch_data import Explained
 from adawhips._storage import pickles
+from adawhips._storage.pickles.registry import KINDS
 
 X, y = data(200, 3)
 
@@ -100,6 +103,15 @@ def test_an_absent_option_takes_its_default_and_an_unknown_one_is_refused():
     assert pickles.load(2, "term", {"feature": "a", "op": "is missing"}, None).position is None
     with pytest.raises(ValueError, match=r"colour.*Upgrade"):
         pickles.load(2, "term", {"feature": "a", "op": "is missing", "colour": 1}, None)
+
+
+def test_every_argument_of_a_saved_class_is_listed():
+    """One that is not would silently come back as its default."""
+    worked_out_again = {"fitted state": {"threads"}, "batch": {"class_index"}}
+    for name, kind in KINDS.items():
+        if not issubclass(kind.cls, float | str):
+            arguments = inspect.signature(Explained if name == "batch" else kind.cls).parameters
+            assert arguments.keys() - kind.fields == worked_out_again.get(name, set()), name
 
 
 def test_a_shallow_copy_shares_the_fitted_state(explainer):

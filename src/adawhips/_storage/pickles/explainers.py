@@ -16,7 +16,7 @@ from ..._models.readers import xgb
 from ..._models.readers.inputs import LibraryPredict
 from ..._runtime.chunks import n_threads
 from ...explainer import AdaWHIPS
-from .kind import Kind, arguments, kind
+from .kind import Kind
 
 
 def _explainer(fitted: Fitted | None, **options: Any) -> AdaWHIPS:
@@ -49,14 +49,16 @@ def _fitted(reference_fingerprint: str, **fields: Any) -> Fitted:
 KINDS = {
     "explainer": Kind(
         AdaWHIPS,
-        (*arguments(AdaWHIPS), "fitted"),
+        "model threshold stand_in target_stability top_fraction tolerance max_terms "
+        "n_bootstraps random_state search coverage_weight exclude_features feature_names "
+        "class_names n_jobs memory_limit fitted",
         {"fitted": lambda explainer: explainer._state},
         _explainer,
         checked=False,
     ),
     "fitted state": Kind(
         Fitted,
-        (*arguments(Fitted), "reference_fingerprint"),
+        "predictor reference holdout options class_names reference_fingerprint",
         {
             "reference": _reference,
             "holdout": _holdout,
@@ -65,14 +67,30 @@ KINDS = {
         },
         _fitted,
     ),
-    "options": kind(Options),
-    "sample": kind(Sample),
-    "table": kind(Table),
-    "predictor": kind(Predictor, getters={"outdated": Predictor._is_outdated}),
-    "schema": kind(Schema),
-    "model trees": kind(ModelTrees),
-    "ensemble": kind(Ensemble),
-    "column": kind(Column),
-    "library predict": kind(LibraryPredict),
-    "xgboost margins": kind(xgb._Margins),
+    "options": Kind(
+        Options,
+        "target_stability top_fraction tolerance max_terms n_bootstraps random_state search "
+        "coverage_weight exclude_features threshold",
+    ),
+    "sample": Kind(Sample, "table labels outcomes index"),
+    "table": Kind(Table, "matrix levels"),
+    "predictor": Kind(
+        Predictor, "reading schema outdated", getters={"outdated": Predictor._is_outdated}
+    ),
+    "schema": Kind(Schema, "columns names keys template originals mixed_gaps date_layouts"),
+    "model trees": Kind(
+        ModelTrees,
+        "ensemble predict names trees_decide dtype_bound absent_is_missing reads_frame_codes "
+        "stand_in fingerprint link link_scale decision_scale threshold lead_cut own_base",
+    ),
+    "ensemble": Kind(
+        Ensemble,
+        "classes columns starts children feature cut missing_left marker_left left_set "
+        "left_sets values tree_class base tie_band probabilities",
+    ),
+    "column": Kind(
+        Column, "levels missing_ok unseen_ok lowest highest marker doubt fill coded is_date"
+    ),
+    "library predict": Kind(LibraryPredict, "predict categories names threshold"),
+    "xgboost margins": Kind(xgb._Margins, "booster linear"),
 }

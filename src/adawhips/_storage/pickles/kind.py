@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 
@@ -17,11 +17,15 @@ class Kind:
     """
 
     cls: type
-    fields: tuple[str, ...]
+    listed: str  # the names of the fields, with spaces between them
     # How to get a field that is no attribute, and to make an object where its class cannot.
     getters: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     make: Callable[..., Any] | None = None
     checked: bool = True  # by a checksum, which would cost a small result more than saving it does
+
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(self.listed.split())
 
     def read(self, instance: Any) -> dict[str, Any]:
         return {
@@ -31,11 +35,3 @@ class Kind:
 
     def build(self, fields: dict[str, Any]) -> Any:
         return (self.make or self.cls)(**fields)
-
-
-def arguments(cls: type) -> tuple[str, ...]:
-    return tuple(name for name in inspect.signature(cls).parameters if name != "threads")
-
-
-def kind(cls: type, **options: Any) -> Kind:
-    return Kind(cls, arguments(cls), **options)

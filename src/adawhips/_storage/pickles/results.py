@@ -30,7 +30,9 @@ from ...explanations import Explanations
 from ...rule import Rule
 from ...summary import ClassSummary, CoveringRule, ListedRule, Summary
 from ...term import Term
-from .kind import Kind, kind
+from .kind import Kind
+
+_FIGURES = "n_rows n_covered n_agreeing n_classes n_observed n_observed_in_all"
 
 
 def _table(batch: Explanations) -> Table | None:
@@ -65,10 +67,7 @@ def _catalogue(counts: dict[str, NDArray[Any]], **fields: Any) -> Catalogue:
 KINDS = {
     "batch": Kind(
         Explanations,
-        (
-            *("context", "catalogue", "n_jobs", "index", "margin", "unfamiliar"),
-            *("probabilities", "table", "frame", "row_values"),
-        ),
+        "context catalogue n_jobs index margin unfamiliar probabilities table frame row_values",
         {
             "context": lambda batch: batch._context,
             "catalogue": lambda batch: batch._catalogue,
@@ -81,27 +80,62 @@ KINDS = {
         },
         _batch,
     ),
-    "context": kind(Context),
-    "catalogue": kind(Catalogue, getters={"counts": _count_columns}, make=_catalogue),
-    "evaluation": kind(Evaluation),
-    "explanation": kind(Explanation, checked=False),
-    "rule": kind(Rule, checked=False),
-    "term": kind(Term, checked=False),
-    "figures": kind(Figures, checked=False),
-    "holdout figures": kind(HoldoutFigures, checked=False),
-    "counterfactual": kind(Counterfactual, checked=False),
-    "row value": kind(RowValue, checked=False),
-    "provenance": kind(Provenance, checked=False),
-    "estimate": kind(Estimate, checked=False),
-    "unfamiliar": kind(Unfamiliar, checked=False),
-    "summary": kind(Summary, checked=False),
-    "class summary": kind(ClassSummary, checked=False),
-    "listed rule": kind(ListedRule, checked=False),
-    "covering rule": kind(CoveringRule, checked=False),
-    "examples": kind(Examples, checked=False),
-    "example": kind(Example, checked=False),
-    "answer": kind(Answer, checked=False),
-    "change": kind(Change, checked=False),
-    "status": Kind(Status, ("value",), checked=False),
-    "date": Kind(Date, ("days",), {"days": float}, lambda days: Date(days), checked=False),
+    "context": Kind(
+        Context,
+        "classes class_names prior n_reference n_holdout n_simulated outcome_counts "
+        "holdout_outcome_counts provenance predictor",
+    ),
+    "catalogue": Kind(
+        Catalogue,
+        "terms term_ids offsets spaces counts rule_of_row",
+        getters={"counts": _count_columns},
+        make=_catalogue,
+    ),
+    "evaluation": Kind(Evaluation, "precision coverage stability n_covered n_agreeing"),
+    "explanation": Kind(
+        Explanation,
+        "prediction class_name rule reference holdout counterfactuals row_values prior margin "
+        "provenance index estimate unfamiliar probabilities class_names",
+        checked=False,
+    ),
+    "rule": Kind(Rule, "terms", checked=False),
+    "term": Kind(Term, "feature op value missing exception position", checked=False),
+    "figures": Kind(Figures, _FIGURES, checked=False),
+    "holdout figures": Kind(HoldoutFigures, _FIGURES, checked=False),
+    "counterfactual": Kind(
+        Counterfactual, "n_covered n_agreeing prediction class_name", checked=False
+    ),
+    "row value": Kind(RowValue, "value imputed", checked=False),
+    "provenance": Kind(
+        Provenance,
+        "version options model_fingerprint reference_fingerprint hidden_features stand_in",
+        checked=False,
+    ),
+    "estimate": Kind(Estimate, "n_rows n_covered n_agreeing precision", checked=False),
+    "unfamiliar": Kind(Unfamiliar, "feature missing", checked=False),
+    "summary": Kind(Summary, "rows classes features subgroup subgroups notes", checked=False),
+    "class summary": Kind(
+        ClassSummary,
+        "prediction class_name n_rows rules left_over features weak_rules n_weak_rules "
+        "weak_rows n_usual",
+        checked=False,
+    ),
+    "listed rule": Kind(
+        ListedRule, "rule n_explained status reference holdout expected_precision", checked=False
+    ),
+    "covering rule": Kind(
+        CoveringRule,
+        "rule n_explained status reference holdout expected_precision n_covered n_agreeing n_new",
+        checked=False,
+    ),
+    "examples": Kind(Examples, "explanation agreeing disagreeing across", checked=False),
+    "example": Kind(Example, "position index values prediction distance", checked=False),
+    "answer": Kind(
+        Answer,
+        "found changes distance prediction new_prediction prediction_name new_prediction_name",
+        checked=False,
+    ),
+    "change": Kind(Change, "old new", checked=False),
+    "status": Kind(Status, "value", checked=False),
+    "date": Kind(Date, "days", {"days": float}, lambda days: Date(days), checked=False),
 }
