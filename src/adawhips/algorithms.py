@@ -111,7 +111,7 @@ def merge_rule(explainer: AdaWHIPS, ranked: list[WeightedTerm]) -> Rule:
     """Algorithm 2: take terms, in the order given, while they raise stability."""
     if not isinstance(ranked, list | tuple) or not all(type(t) is WeightedTerm for t in ranked):
         raise TypeError(
-            f"ranked is {reprlib.repr(ranked)}; expected a list of what redistribute_weights returns."
+            f"ranked is {reprlib.repr(ranked)}; expected what redistribute_weights returns."
         )
     if len({one._row for one in ranked}) > 1:
         raise ValueError("The terms are from several rows; expected those of one row's paths.")

@@ -403,6 +403,8 @@ class ReferenceAdaWHIPS:
             Figures(*counts(self.reference)),
         )
         n_rows, m, n, _ = counts(self.simulated)
+        half_a_row = 0.5 / min(self.n_rows / n_rows, 1)  # a real one, counted in simulated ones
+        expected = (n + half_a_row * prior) / (m + half_a_row)
         return Explanation(
             prediction=classes[c],
             class_name=names[c],
@@ -414,6 +416,6 @@ class ReferenceAdaWHIPS:
             prior=prior,
             margin=margin,
             provenance=Provenance(__version__, recorded, "", ""),
-            estimate=Estimate(n_rows, m, n, (n + prior) / (m + 1) if reference.n_covered else None),
+            estimate=Estimate(n_rows, m, n, expected if reference.n_covered else None),
             unfamiliar=self._unfamiliar(rule, row, c),
         )

@@ -4,7 +4,9 @@ from libc.stdint cimport int32_t, uint64_t
 
 from .support.bitset cimport count, flip_of, left_mask, reserve_masks, stability, store_and
 from .support.memo cimport empty_key, recall, remember, with_item
-from .support.types cimport CATEGORICAL, Counts, Cover, Draft, Key, Options, Bitsets, Splits, Weighted, Work
+from .support.types cimport (
+    CATEGORICAL, Bitsets, Counts, Cover, Draft, Key, Options, Splits, Weighted, Work,
+)
 
 
 cdef inline bint same_condition(const Splits* splits, int32_t a, int32_t b) noexcept nogil:
@@ -89,8 +91,8 @@ cdef inline Counts count_with(
 
 
 cdef inline void settle(
-    const Bitsets* rows, const Splits* splits, Cover* cover, const int32_t* terms, Py_ssize_t n_terms,
-    uint64_t* scratch,
+    const Bitsets* rows, const Splits* splits, Cover* cover, const int32_t* terms,
+    Py_ssize_t n_terms, uint64_t* scratch,
 ) noexcept nogil:
     """Bring a rule's mask up to date. Until a count needs it, that is put off."""
     cdef const uint64_t* mask

@@ -5,7 +5,9 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .support.bitset cimport prefetch
-from .support.types cimport BUCKETS, CACHED_NODES, SEGMENT_STEPS, Segment, Paths, Trees, Weighted, Work
+from .support.types cimport (
+    BUCKETS, CACHED_NODES, SEGMENT_STEPS, Paths, Segment, Trees, Weighted, Work,
+)
 
 
 cdef inline uint64_t bits_of(double x) noexcept nogil:

@@ -4,7 +4,9 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int8_t, int32_t, uint8_t
 
-from .support.types cimport BLOCK, LANES, SWEEP_FROM_ROWS, SweepNode, Matrix, NodeInput, Sweep, Trees, Work
+from .support.types cimport (
+    BLOCK, LANES, SWEEP_FROM_ROWS, Matrix, NodeInput, Sweep, SweepNode, Trees, Work,
+)
 
 
 cdef inline bint read_row(
@@ -37,27 +39,28 @@ cdef inline bint read_row(
     return False
 
 
-cdef inline void read_inputs(const Trees* trees, const double* row, double* input_values) noexcept nogil:
-    """A block's rows lie side by side, so that a lane is a fixed offset."""
-    cdef const NodeInput* node_input
-    cdef Py_ssize_t p, code
+cdef inline void read_inputs(const Trees* trees, const double* row, double* out) noexcept nogil:
+    """What each node input sees of a row. A block's rows lie side by side in `out`."""
+    cdef const NodeInput* own
+    cdef Py_ssize_t i, code
     cdef double x
-    for p in range(trees.n_inputs):
-        node_input = trees.inputs + p
-        x = row[node_input.column]
+    for i in range(trees.n_inputs):
+        own = trees.inputs + i
+        x = row[own.column]
         if x != x:
-            input_values[p * BLOCK] = node_input.missing
-        elif node_input.lookup >= 0:
-            code = <Py_ssize_t>x if 0 <= x < node_input.n_levels else node_input.n_levels
-            input_values[p * BLOCK] = NAN if trees.goes_right[node_input.lookup + code] else -INFINITY
-        elif x == trees.marker[node_input.column]:
-            input_values[p * BLOCK] = node_input.marker
+            out[i * BLOCK] = own.missing
+        elif own.lookup >= 0:
+            code = <Py_ssize_t>x if 0 <= x < own.n_levels else own.n_levels
+            out[i * BLOCK] = NAN if trees.goes_right[own.lookup + code] else -INFINITY
+        elif x == trees.marker[own.column]:
+            out[i * BLOCK] = own.marker
         else:
-            input_values[p * BLOCK] = x if x > -DBL_MAX else -DBL_MAX  # -inf is kept for "left"
+            out[i * BLOCK] = x if x > -DBL_MAX else -DBL_MAX  # -inf is kept for "always left"
 
 
 cdef inline void walk_lanes(
-    const Trees* trees, Py_ssize_t tree, const double* input_values, int32_t* leaves, Py_ssize_t lanes
+    const Trees* trees, Py_ssize_t tree, const double* input_values, int32_t* leaves,
+    Py_ssize_t lanes,
 ) noexcept nogil:
     """A leaf leads to itself, so rows need no branch of their own."""
     cdef const int32_t* children = trees.children
@@ -104,7 +107,8 @@ cdef inline void bin_block(
     cdef Py_ssize_t at[LANES]
     cdef Py_ssize_t scale, first, n_cuts, i, lane
     for scale in range(sweep.n_scales):
-        first, values = sweep.first_cut[scale], input_values + <Py_ssize_t>sweep.input_of[scale] * BLOCK
+        first = sweep.first_cut[scale]
+        values = input_values + <Py_ssize_t>sweep.input_of[scale] * BLOCK
         n_cuts = sweep.first_cut[scale + 1] - first
         for i in range((n_rows + LANES - 1) // LANES):
             cuts_exceeded(sweep.cuts + first, n_cuts, values + i * LANES, at)

@@ -28,7 +28,7 @@ def explain_rows(
     fitted: Fitted, source: Source, table: Table, threads: int, progress: bool | None
 ) -> Explained:
     found = _find(fitted, source, table, threads, progress)
-    rows, namer, prior = found.rows, fitted.namer, fitted.context.prior
+    rows, namer, context = found.rows, fitted.namer, fitted.context
     listed, own, rule_of_row = fitted.listed, found.own, rows["rule"].copy()
     unfamiliar = np.full(len(rows), None)
     for row in np.flatnonzero(rows["unfamiliar"] >= 0).tolist():
@@ -38,9 +38,9 @@ def explain_rows(
     return Explained(
         index=source.native.index if source.is_pandas else np.arange(len(table)),
         class_index=rows["label"].astype(np.int64),
-        margin=np.where(fitted.context.provenance.stand_in, np.nan, rows["margin"]),
+        margin=np.where(context.provenance.stand_in, np.nan, rows["margin"]),
         unfamiliar=unfamiliar,
-        catalogue=lambda: namer.catalogue(listed.joined(own), rule_of_row, prior),
+        catalogue=lambda: namer.catalogue(listed.joined(own), rule_of_row, context),
         probabilities=_probabilities(fitted.predictor, source, table, found),
         table=table,
         frame=frame,
@@ -49,13 +49,10 @@ def explain_rows(
 
 def explain_row(fitted: Fitted, kind: Any, source: Source, table: Table, index: Any) -> Any:
     """The explanation of a table's one row, as `kind`, without the cost of a batch."""
-    found, context, schema = (
-        _find(fitted, source, table, 1, False),
-        fitted.context,
-        fitted.predictor.schema,
-    )
+    found = _find(fitted, source, table, 1, False)
+    context, schema = fitted.context, fitted.predictor.schema
     margin, _, is_doubtful, rule, unfamiliar = found.rows[0].item()
-    if len(found.own.rules) and rule >= len(fitted.listed.rules):
+    if rule >= len(fitted.listed.rules):
         parts = fitted.namer.rule_parts(found.own, rule - len(fitted.listed.rules), context)
     elif (parts := fitted.listed_parts.get(rule)) is None:
         parts = fitted.listed_parts[rule] = fitted.namer.rule_parts(fitted.listed, rule, context)
@@ -90,7 +87,7 @@ def _probabilities(
 
     def ask() -> NDArray[np.float64] | None:
         if predictor._is_outdated():
-            text = "The model has changed since these rows were explained, so their probabilities are unknown."
+            text = "The model changed after explain, so the rows' probabilities are unknown."
             warnings.warn(text, stacklevel=4)
             return None
         return predictor.probabilities(rows, table, scores, flagged)
@@ -108,7 +105,7 @@ def _find(
     found = _run(fitted, table, None, threads, progress)
     walked = found.rows["label"]
     labels = predictor.confirm(source, table, walked, found.rows["doubtful"] != 0)
-    if not len(wrong := np.flatnonzero(labels != walked)):
+    if labels is walked or not len(wrong := np.flatnonzero(labels != walked)):
         return found
     again = _run(fitted, table.take(wrong), labels[wrong], threads, False)
     rows, _, own = Found.concat([found, again], len(fitted.listed.rules))

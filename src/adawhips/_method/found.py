@@ -13,7 +13,7 @@ from .._results.catalogue import runs
 
 
 class Rules(NamedTuple):
-    """See `RuleRecord` and `TermRecord` in the kernels' types. The terms lie in the rules' order."""
+    """See `RuleRecord` and `TermRecord` in the kernels' types. Both are in one order."""
 
     rules: NDArray[Any]
     records: NDArray[Any]

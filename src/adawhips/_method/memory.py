@@ -11,7 +11,8 @@ from .._ensemble import Ensemble
 from .._runtime.checks import whole
 from .._runtime.chunks import address_space_left
 from .options import Options
-from .split_masks import mask_allowance
+from .simulated_rows import made_up_rows
+from .split_masks import SPARE_BYTES, mask_allowance
 
 DEFAULT_LIMIT = 8 * 2**30
 
@@ -25,6 +26,10 @@ def fit_bytes(ensemble: Ensemble, sources: Sequence[Source], options: Options) -
         n_splits = len(np.unique(ensemble.cut[inner] + 1j * ensemble.feature[inner]))
         n_splits += len(ensemble.left_sets)
     need = len(inner) * (90 + 14 * n_classes) + 70 * n_splits
+    # Three sets of simulated rows: their bitsets, the donors of each row, and one piece of cells.
+    n_made_up = made_up_rows(sources[0].n_rows, len(ensemble.columns))
+    n_masks = min(n_splits, mask_allowance(n_made_up, SPARE_BYTES) + 64 * n_used)
+    need += 3 * n_made_up * (128 + n_masks // 8 + 8 * min(len(ensemble.columns), 128))
     for source in sources:
         n_rows, X = source.n_rows + 512 * n_classes, source.native
         if source.is_sparse:

@@ -104,9 +104,8 @@ def score_rule(fitted: Fitted, rule: Rule | str, prediction: Any) -> RuleParts:
     _, spaces, counts = prune(fitted, fitted.reference, terms, label)
     held = (0, 0, 0) if fitted.holdout is None else prune(fitted, fitted.holdout, terms, label)[2]
     m, n = _count_simulated(fitted, terms, label)
-    estimate = expected(
-        {"m": counts[0], "simulated_m": m, "simulated_n": n}, fitted.context.prior[label]
-    )
+    known = {"label": label, "m": counts[0], "simulated_m": m, "simulated_n": n}
+    estimate = expected(known, fitted.context)
     return fitted.context.rule_parts(
         terms, spaces, RuleCounts(label, *counts, *held, m, n, estimate)
     )

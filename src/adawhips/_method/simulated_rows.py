@@ -21,12 +21,16 @@ from .._models.predictor import Labels, Predictor
 GUIDE_ROWS = 8192  # real and made-up together
 MOST_GUIDE_ROWS = 65_536
 RAREST_GUIDE_ROWS = 400  # a rare class gets this many real ones, if the limit above allows
-RANKING_ROWS = 16_384
-ESTIMATE_ROWS = 16_384
+MOST_ROWS = 16_384  # to rank on, and as many again for the estimate
 ESTIMATE_NEIGHBOURS, SEARCH_NEIGHBOURS = 10, 20
 MOST_CELLS = 2**26  # in one set, so that a very wide table gets fewer rows
 MOST_FROM_A_ROW = 32  # more made-up rows for each real one tell nothing new
 FEWEST_ROWS = 1024
+
+
+def made_up_rows(n_real: int, width: int) -> int:
+    """How many rows one set has."""
+    return max(min(MOST_ROWS, MOST_CELLS // width, MOST_FROM_A_ROW * n_real), FEWEST_ROWS)
 
 
 class LabelledRows(NamedTuple):
@@ -57,21 +61,18 @@ class Simulator:
         uses = np.bincount(feature[feature >= 0], minlength=1)
         most_used = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)].tolist()
         self._near = Neighbourhoods(table, most_used, self._rng)
-        worthwhile = min(MOST_CELLS // table.matrix.shape[1], MOST_FROM_A_ROW * len(table))
-        self._most_rows = max(worthwhile, FEWEST_ROWS)
+        self._n_rows = made_up_rows(*table.matrix.shape)
 
     def estimate_rows(self) -> LabelledRows:
-        n_rows = min(ESTIMATE_ROWS, self._most_rows)
-        return self._labelled(self._near.blended(n_rows, ESTIMATE_NEIGHBOURS))
+        return self._labelled(self._near.blended(self._n_rows, ESTIMATE_NEIGHBOURS))
 
     def ranking_rows(self) -> LabelledRows:
-        n_rows = min(RANKING_ROWS, self._most_rows)
-        return self._labelled(self._near.blended(n_rows, SEARCH_NEIGHBOURS))
+        return self._labelled(self._near.blended(self._n_rows, SEARCH_NEIGHBOURS))
 
     def guide_rows(self, labels: Labels) -> LabelledRows:
         """The reference rows, filled up with made-up ones if they are few, or sampled if many."""
         table, sizes = self._table, np.bincount(labels)
-        if (n_missing := min(GUIDE_ROWS, self._most_rows) - len(table)) > 0:
+        if (n_missing := min(GUIDE_ROWS, self._n_rows) - len(table)) > 0:
             made_up = self._labelled(self._near.blended(n_missing, SEARCH_NEIGHBOURS))
             return LabelledRows([table, *made_up.parts], np.append(labels, made_up.labels))
         wanted = RAREST_GUIDE_ROWS * len(table) // sizes[sizes > 0].min()

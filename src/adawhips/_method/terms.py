@@ -70,12 +70,10 @@ class TermNamer:
         """One rule's objects, without the cost of a catalogue."""
         rule = dict(zip(rules.rules.dtype.names or (), rules.rules[number].item(), strict=True))
         groups = self.conditions(rules.records[rule["start"] : rule["start"] + rule["n_records"]])
-        counts = RuleCounts._make(
-            [*map(rule.get, _COUNTED), expected(rule, context.prior[rule["label"]])]
-        )
+        counts = RuleCounts._make([*map(rule.get, _COUNTED), expected(rule, context)])
         return context.rule_parts(map(self.term, groups), [g[0][4:] for g in groups], counts)
 
-    def catalogue(self, rules: Rules, rule_of_row: NDArray[Any], prior: list[float]) -> Catalogue:
+    def catalogue(self, rules: Rules, rule_of_row: NDArray[Any], context: Context) -> Catalogue:
         used, rule_of_row = np.unique(rule_of_row, return_inverse=True)
         found, records = rules.take(used)
         is_first = records["flags"] & CONTINUES == 0
@@ -92,7 +90,7 @@ class TermNamer:
         counts = np.empty(len(found), RULE_COUNTS)
         for name in _COUNTED:
             counts[name] = found[name]
-        counts["expected"] = expected(found, np.array(prior)[found["label"]])
+        counts["expected"] = expected(found, context)
         spaces = np.column_stack([records[name][is_first] for name in ("m", "n", "label")])
         offsets = np.searchsorted(starts, np.append(found["start"], len(records)))
         return Catalogue(
@@ -130,7 +128,14 @@ class TermNamer:
         return Term(self._schema.names[position], op, listed, missing, None, position)
 
 
-def expected(counts: Any, prior: Any) -> Any:
+def expected(counts: Any, context: Context) -> Any:
     """The expected precision of one rule or of many; NaN if it covers no reference row."""
-    known = figures.expected_precision(counts["simulated_n"], counts["simulated_m"], prior)
-    return np.where(counts["m"] > 0, known, np.nan).tolist()
+    n, m, prior = (
+        counts["simulated_n"],
+        counts["simulated_m"],
+        np.take(context.prior, counts["label"]),
+    )
+    share = context.n_reference / max(context.n_simulated or 0, 1)
+    return np.where(
+        counts["m"] > 0, figures.expected_precision(n, m, prior, share), np.nan
+    ).tolist()

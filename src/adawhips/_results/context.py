@@ -18,7 +18,7 @@ from .parts import Counterfactual, Estimate, Figures, HoldoutFigures, Provenance
 
 
 class RuleCounts(NamedTuple):
-    """A rule's class and counts: m rows are covered, n agree, `observed` have it as their outcome."""
+    """A rule's class and counts: it covers m rows, n agree, and `observed` have that outcome."""
 
     label: int
     m: int

@@ -43,9 +43,14 @@ def interval(
     return np.where(m > 0, low, np.nan), np.where(m > 0, high, np.nan)
 
 
-def expected_precision(n_agreeing: Any, n_covered: Any, prior: Any) -> Any:
-    """Precision on simulated rows. One more row at the prior keeps a handful from giving 100%."""
-    return (n_agreeing + prior) / (n_covered + 1)
+def expected_precision(n_agreeing: Any, n_covered: Any, prior: Any, real_share: float) -> Any:
+    """Precision on simulated rows, which were made from `real_share` as many real ones.
+
+    They know no more than those real rows do, so half a real row at the prior is added. That
+    marks down a narrow rule, which new rows bear out least.
+    """
+    weight = 0.5 / min(real_share, 1)
+    return (n_agreeing + weight * prior) / (n_covered + weight)
 
 
 def holdout_leads(n_covered: Any) -> Any:

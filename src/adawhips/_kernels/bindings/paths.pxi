@@ -31,7 +31,8 @@ cdef class WeighedPaths(Holder):
         weigh_votes(trees.base, trees.n_classes, 0, trees.n_classes, base_weight, 1)
         self.paths.weight, self.paths.base_weight = weight, base_weight
         self.n_reaching = by_node.sum(axis=1, dtype=np.int32)  # reference rows, per node
-        self.store_segments(trees, split_of, steps, <int32_t*>inputs.allocate(n_nodes, sizeof(int32_t)))
+        cdef int32_t* segment_of = <int32_t*>inputs.allocate(n_nodes, sizeof(int32_t))
+        self.store_segments(trees, split_of, steps, segment_of)
 
     cdef void store_segments(
         self, const Trees* trees, const int32_t* split_of, const Step* steps, int32_t* segment_of
@@ -55,8 +56,10 @@ cdef class WeighedPaths(Holder):
     def terms(self, Py_ssize_t leaf):
         """The terms of the path to a leaf, from the root down."""
         check_range([leaf], self.paths.last, "a leaf")
+        cdef const Segment* segment
         found = []
         while leaf != self.paths.last:
-            found += [self.paths.segments[leaf].term[i] for i in range(self.paths.segments[leaf].size)]
-            leaf = self.paths.segments[leaf].next
+            segment = self.paths.segments + leaf
+            found += [segment.term[i] for i in range(segment.size)]
+            leaf = segment.next
         return found[::-1]

@@ -45,7 +45,7 @@ cdef struct SweepNode:
     int8_t rank  # of its cut on that scale, from -128
     uint8_t first, n_left  # its first leaf, and the leaves on its left
 
-# A scale is up to 255 of one node_input's cuts, so that a value's bin among them also fits in a byte.
+# A scale is up to 255 of one input's cuts, so that a value's bin among them also fits in a byte.
 cdef struct Sweep:
     Py_ssize_t n_scales
     const int32_t* input_of  # per scale
