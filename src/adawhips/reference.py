@@ -106,7 +106,8 @@ class ReferenceAdaWHIPS:
     """Takes the options of `AdaWHIPS`, with the greedy search."""
 
     def __init__(self, model: Any, **options: Any) -> None:
-        self.given = AdaWHIPS(model, **{"search": "greedy"} | options)  # only for its defaults
+        options.setdefault("search", "greedy")
+        self.given = AdaWHIPS(model, **options)  # only for its defaults
         self.options = Options.of(self.given)
         if self.options.search != "greedy":
             raise ValueError("The reference is the paper's method, so search must be 'greedy'.")

@@ -53,6 +53,8 @@ def count_rules(
 ) -> NDArray[np.int64]:
     """For each listed rule, how many rows of one of the bitsets `within` it covers."""
     chosen = np.zeros(len(rules)) if within_of_rule is None else within_of_rule
-    lists = [np.ascontiguousarray(a, dtype=np.int64) for a in (offsets, term_ids, rules, chosen)]
-    bitsets = [np.ascontiguousarray(a) for a in (term_masks, np.atleast_2d(within))]
-    return _core.count_rules(bitsets[0], *lists[:3], bitsets[1], lists[3])
+    offsets, term_ids, rules, chosen = (
+        np.ascontiguousarray(a, dtype=np.int64) for a in (offsets, term_ids, rules, chosen)
+    )
+    term_masks, within = (np.ascontiguousarray(a) for a in (term_masks, np.atleast_2d(within)))
+    return _core.count_rules(term_masks, offsets, term_ids, rules, within, chosen)

@@ -15,6 +15,7 @@ from .._data.source import Source
 from .._data.table import Table
 from .._models.predictor import Labels, Predictor
 from .._results.batch_data import Explained
+from .._results.context import RuleParts
 from .._results.parts import Unfamiliar
 from .._results.row_values import row_value
 from .._runtime.chunks import chunks
@@ -52,10 +53,7 @@ def explain_row(fitted: Fitted, kind: Any, source: Source, table: Table, index: 
     found = _find(fitted, source, table, 1, False)
     context, schema = fitted.context, fitted.predictor.schema
     margin, _, is_doubtful, rule, unfamiliar = found.rows[0].item()
-    if rule >= len(fitted.listed.rules):
-        parts = fitted.namer.rule_parts(found.own, rule - len(fitted.listed.rules), context)
-    elif (parts := fitted.listed_parts.get(rule)) is None:
-        parts = fitted.listed_parts[rule] = fitted.namer.rule_parts(fitted.listed, rule, context)
+    parts = _rule_parts(fitted, found.own, rule)
     row = table.dense(slice(1))[0]
     positions = [term.position for term in parts.first[2].terms]
     flagged = np.array([is_doubtful != 0])
@@ -69,6 +67,14 @@ def explain_row(fitted: Fitted, kind: Any, source: Source, table: Table, index: 
         None if unfamiliar < 0 else _unfamiliar(fitted, unfamiliar),
         None if probabilities is None else tuple(probabilities[0].tolist()),
     )
+
+
+def _rule_parts(fitted: Fitted, own: Rules, rule: int) -> RuleParts:
+    if rule >= len(fitted.listed.rules):
+        return fitted.namer.rule_parts(own, rule - len(fitted.listed.rules), fitted.context)
+    if rule not in fitted.listed_parts:
+        fitted.listed_parts[rule] = fitted.namer.rule_parts(fitted.listed, rule, fitted.context)
+    return fitted.listed_parts[rule]
 
 
 def _unfamiliar(fitted: Fitted, code: int) -> Unfamiliar:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,14 +56,15 @@ class Splits:
         of_node[inner], first = distinct(column, cut, sets, missing_left, marker_left)
         column, cut = column[first], cut[first]
         flags = np.zeros((len(first), 2), dtype=np.uint8)
-        for flag, left, right in [
+        sides: list[tuple[str, Any, Any]] = [
             ("right", False, True),
             ("missing", missing_left[first], has_gaps[column] & ~missing_left[first]),
             ("marker", marker_left[first], has_marker[column] & ~marker_left[first]),
             ("marked", *[has_marker[column]] * 2),
             ("categorical", *[sets[first] >= 0] * 2),
             ("banned", *[np.isin(column, excluded)] * 2),
-        ]:
+        ]
+        for flag, left, right in sides:
             flags[:, 0] |= np.uint8(FLAGS[flag]) * np.asarray(left)
             flags[:, 1] |= np.uint8(FLAGS[flag]) * np.asarray(right)
         nodes = np.flatnonzero(inner)[first].astype(np.int32)

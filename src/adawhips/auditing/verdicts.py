@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from .._method.simulated_rows import ESTIMATE_ROWS
+from .._method.simulated_rows import MOST_ROWS
 from .._results.audit_data import Verdict
 from .._results.leading import Basis, Leading
 
@@ -44,4 +44,4 @@ def _rows_behind(then: Leading) -> int:
     counts = then.counts
     if then.basis is not Basis.ESTIMATE:
         return counts.n_covered
-    return min(counts.n_covered, math.ceil(counts.coverage * ESTIMATE_ROWS))
+    return min(counts.n_covered, math.ceil(counts.coverage * MOST_ROWS))
