@@ -19,7 +19,9 @@ from scipy import sparse
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -103,6 +105,9 @@ def cases():
         "calibrated": fitted(CalibratedClassifierCV(pipeline(), cv=2), everything, y),
         "dates_and_none": fitted(CalibratedClassifierCV(pipeline("error"), cv=2), dated, y),
         "beam": fitted(boosted(), numbers, y, search="beam", coverage_weight=0.2),
+        # From format 2 on.
+        "cut_off": fitted(pipeline(), everything, y, threshold=0.3, search="beam"),
+        "stand_in": fitted(make_pipeline(PCA(), LogisticRegression()), numbers, y),
     }
 
 

@@ -6,6 +6,8 @@ import math
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from ..._data.dates import Date
 from ..._data.source import plain
 from ..._results.figures import interval
@@ -35,6 +37,8 @@ def copied_option(value: Any, depth: int = 0) -> Any:
 
 
 def write_scalar(value: Any) -> Any:
+    if isinstance(value, np.integer) and not isinstance(value, np.timedelta64):  # most classes are
+        return int(value)
     if isinstance(value, Date):
         return {"date": str(value)}
     value = plain(value)

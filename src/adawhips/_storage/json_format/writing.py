@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import chain, pairwise, repeat
 from math import isfinite
@@ -98,13 +98,11 @@ def _rule_texts(catalogue: Catalogue) -> Iterator[str]:
 
 def _own_texts(batch: BatchData[Any], rows: slice) -> list[str]:
     """The members of `to_document` that are a row's own, without making its object."""
-    indexes = map(_label_text, batch.index[rows].tolist())
-    margins = [*map(_label_text, batch._rows.margin[rows].tolist())]
-    probabilities: Iterable[str] = ["null"] * len(margins)
+    indexes = _texts(batch.index[rows], _label_text)
+    margins = _texts(batch._rows.margin[rows], _label_text)
+    probabilities = ["null"] * len(margins)
     if batch.probabilities is not None:
-        found = batch.probabilities[rows]
-        # Python prints a list of finite numbers as JSON does, and sooner.
-        probabilities = map(repr if np.isfinite(found).all() else dumps, found.tolist())
+        probabilities = _texts(batch.probabilities[rows], dumps)
     values = batch._row_values(rows)  # equal values are one object, so they are written once too
     written = {
         key: f'{{"value": {_label_text(cell.value)}, "imputed": {_label_text(cell.imputed)}}}'
@@ -115,6 +113,12 @@ def _own_texts(batch: BatchData[Any], rows: slice) -> list[str]:
         f'"index": {index}, "margin": {margin}, "probabilities": {shares}, "row_values": [{own}], '
         for index, margin, shares, own in zip(indexes, margins, probabilities, cells, strict=True)
     ]
+
+
+def _texts(array: Any, text_of: Callable[[Any], str]) -> list[str]:
+    """Python prints finite numbers, and lists of them, as JSON does, and sooner."""
+    is_numbers = isinstance(array.dtype, np.dtype) and array.dtype.kind in "iuf"
+    return [*map(repr if is_numbers and np.isfinite(array).all() else text_of, array.tolist())]
 
 
 def _text(value: Any, convert: Callable[[Any], Any] | None = None) -> str:
