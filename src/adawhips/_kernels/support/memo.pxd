@@ -24,7 +24,7 @@ cdef inline Key with_set(Key key, Key other) noexcept nogil:
 
 
 cdef inline Key empty_key(const Work* work, int32_t label) noexcept nogil:
-    return with_item(Key(low=0, high=0), -2 - (work.call << 24) - label)
+    return with_item(Key(low=0, high=0), -2 - work.call * (1 << 24) - label)
 
 
 cdef inline bint recall(const Work* work, Key key, Counts* counts) noexcept nogil:
