@@ -187,6 +187,7 @@ def test_a_pipeline_is_answered_in_raw_columns(loans, lender):
     assert answers.rows.debt.dropna().pipe(lambda debt: debt.round(2) == debt).all()
     assert answers.rows.income.between(loans[0].income.min(), loans[0].income.max()).all()
     assert answers.to_frame().what_if[X.index[3]] == str(answers[3])
+    assert str(answers).startswith(f"1000: {answers[0]}\n1001: ")
     assert str(answers).count("real outcome") == 1
     assert pickle.loads(pickle.dumps(answers))[-1] == answers[119]
 

@@ -3,10 +3,10 @@
 # An attempt climbs: it makes the move that gains most for its cost, again and again, and notes the
 # cheapest answer that was ever one move away. Later attempts start from the best answer with some
 # changes undone, often after a leap. Their random choices start from the same seed for every row.
-# Halving or doubling any of the shares and factors below hardly alters the distances found.
+# The distances found depend little on the exact shares and factors below.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from .what_if_moves cimport Move, Moves, find_leap, scan_moves
 from .what_if_rows cimport price_row, write_answer
@@ -17,8 +17,11 @@ from .what_if_types cimport FOUND, FOUND_NEAR_TIE, NOT_FOUND, Search, Span
 cdef enum:
     PATIENCE = 24  # attempts in a row that find nothing better
     MOST_ATTEMPTS = 200
-    WORK_TO_IMPROVE = 3_000_000  # nodes and bins visited, after which any answer will do
-    WORK_TO_FIND = 20_000_000
+    # Work is nodes and bins visited. Past this allowance any answer will do, and at some
+    # multiple of it the search gives up. A large model is allowed a number of scans instead.
+    ALLOWANCE = 3_000_000
+    SCANS_ALLOWED = 24
+    ALLOWANCES_TO_FIND = 8
     LEAPS_A_CLIMB = 4
     TREES_A_LEAP = 12
     FEW_TREES = 32
@@ -32,6 +35,11 @@ cdef inline double uniform(Search* search) noexcept nogil:
 
 cdef inline Py_ssize_t below(Search* search, Py_ssize_t stop) noexcept nogil:
     return <Py_ssize_t>(uniform(search) * stop)
+
+
+cdef inline bint has_spent(const Search* search, int n_allowances) noexcept nogil:
+    cdef int64_t scan = search.trees.n_bins * search.trees.n_scores
+    return search.work > n_allowances * max(<int64_t>ALLOWANCE, SCANS_ALLOWED * scan)
 
 
 cdef inline const int32_t* after(Search* search, Move move) noexcept nogil:
@@ -74,7 +82,7 @@ cdef inline void climb(Search* search, double bound, Py_ssize_t trees_a_leap) no
             if search.at.cost < bound:
                 set_point(search, &search.found, search.at.bins)
             return
-        if search.work > WORK_TO_FIND:
+        if has_spent(search, ALLOWANCES_TO_FIND):
             return
         moves = scan_moves(search, bound)
         if moves.finish.lever >= 0:
@@ -162,10 +170,11 @@ cdef inline void find_best(Search* search) noexcept nogil:
                 # An answer that costs somewhat more than the best may be trimmed to less.
                 bound, last_gain = 1.2 * search.best.cost, attempt
                 narrow_windows(search, bound)
-        # The first scan has tried every single change.
-        if search.max_changes == 1 or search.best.cost == 0 or search.work > WORK_TO_FIND:
+        if search.max_changes == 1:  # the first scan has tried every single change
             return
-        if bound < INFINITY and (attempt >= last_gain + PATIENCE or search.work > WORK_TO_IMPROVE):
+        if search.best.cost == 0 or has_spent(search, ALLOWANCES_TO_FIND):
+            return
+        if bound < INFINITY and (attempt >= last_gain + PATIENCE or has_spent(search, 1)):
             return
 
 

@@ -15,6 +15,7 @@ from .._ensemble import Level
 from .._method.fitted import Fitted
 from .._results.answer import CAVEAT, Answer, Change
 from .._runtime.extras import require
+from .._syntax.printer import value_text
 from ._answering import Answering
 from ._limits import Limits
 from ._trees import TreeSearch
@@ -50,6 +51,7 @@ class Answers(Sequence[Answer]):
         search = Answering(fitted, source, Limits(fitted, levers, **limits), threads)
         edits, n_rows = search.edits, source.n_rows
         self.rows: Any = search.result.native
+        self._index = self.rows.index if source.is_pandas else range(n_rows)
         self.found: NDArray[np.bool_] = search.found
         self.n_changes: NDArray[np.intp] = np.bincount(edits.rows, minlength=n_rows)
         sums = np.bincount(edits.rows, levers.distances(*edits[1:]), minlength=n_rows)
@@ -112,14 +114,14 @@ class Answers(Sequence[Answer]):
             "distance": self.distance,
             "what_if": [*map(str, answers)],
         }
-        index = self.rows.index if Source(self.rows).is_pandas else None
-        return require("pandas", "frames").DataFrame(columns, index=index)
+        return require("pandas", "frames").DataFrame(columns, index=self._index)
 
     def __repr__(self) -> str:
         return f"<Answers: found for {self.found.sum():,} of {len(self):,} rows>"
 
     def __str__(self) -> str:
-        lines = [f"{row}: {answer}" for row, answer in enumerate(self[:_MOST_PRINTED])]
+        shown = zip(self._index, self[:_MOST_PRINTED], strict=False)
+        lines = [f"{value_text(label)}: {answer}" for label, answer in shown]
         if len(self) > _MOST_PRINTED:
             lines.append(f"... and {len(self) - _MOST_PRINTED:,} more rows.")
         return "\n".join([*lines, CAVEAT])
