@@ -86,7 +86,7 @@ def test_operations(race, report, shape):
     explainer, rounds = AdaWHIPS(model).fit(reference), 1 if shape.reference > 10**5 else 2
     fresh, first = [explainer.explain(rows)], rows[:1]
     assert (fresh[0].predictions == model.predict(rows)).all()
-    fresh += [fresh[0][:] for _ in range(4 * rounds)]  # without the cache of distinct rules
+    fresh += [fresh[0][:] for _ in range(5 * rounds)]  # without the cache of distinct rules
     one = fresh[0][0]
     on_rows = {
         "explain": lambda: explainer.explain(rows),
@@ -95,7 +95,7 @@ def test_operations(race, report, shape):
         "summary": lambda: fresh.pop().summary(),
         "to_frame": lambda: fresh.pop().to_frame(),
         "to_html": lambda: fresh.pop().to_html(),
-        "to_json": lambda: fresh[0].to_json(),
+        "to_json": lambda: fresh.pop().to_json(),
         "predict": lambda: model.predict(rows),
     }
     on_one = {
