@@ -56,7 +56,7 @@ class Splits:
         of_node[inner], first = distinct(column, cut, sets, missing_left, marker_left)
         column, cut = column[first], cut[first]
         flags = np.zeros((len(first), 2), dtype=np.uint8)
-        sides: list[tuple[str, Any, Any]] = [
+        sides: list[tuple[Any, ...]] = [
             ("right", False, True),
             ("missing", missing_left[first], has_gaps[column] & ~missing_left[first]),
             ("marker", marker_left[first], has_marker[column] & ~marker_left[first]),

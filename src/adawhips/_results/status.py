@@ -70,12 +70,13 @@ def _faults(e: Evidence) -> list[Any]:
     leads = figures.holdout_leads(held_m)
     leading = leads * figures.precision(held_n, held_m) + (1 - leads) * e.expected_precision
     real_m, real_n = e.n_covered + held_m, e.n_agreeing + held_n
-    # A lucky run of holdout rows must not carry a rule that is expected to fall well short.
+    # The reference rows never vouch for a rule, but they can speak against it. Nor may a lucky
+    # run of holdout rows carry a rule that is expected to fall well short.
     lenient = max(e.target - 0.05, 0)
     is_proved = _clearly_under(1 - lenient, held_m - held_n, held_m)
     contradicted = (
         _clearly_under(e.target, held_n, held_m)
-        | _clearly_under(e.target, real_n, real_m)
+        | (real_n < lenient * real_m)
         | ((e.expected_precision < lenient) > is_proved)
     )
     beats_prior = _clearly_under(1 - e.prior, real_m - real_n, real_m) & (
