@@ -16,20 +16,22 @@ def worked():
     cells = {(50, 25): 30, (50, 35): 30, (80, 25): 20, (80, 35): 20}
     X = np.repeat(list(cells), list(cells.values()), axis=0)
     y = np.where((X[:, 0] > 65) & (X[:, 1] > 30), "high", "low")
-    return AdaWHIPS(boosted(X, y, depth=2), feature_names=["age", "bmi"], top_fraction=1).fit(X)
+    return AdaWHIPS(
+        boosted(X, y, depth=2), feature_names=["age", "bmi"], top_fraction=1, search="greedy"
+    ).fit(X)
 
 
 def test_worked_example(worked):
     paths = algorithms.extract_paths(worked, [80, 35])
     (path,) = paths.paths
     assert (paths.prediction, paths.margin, path.weight) == ("high", 1, 1)
-    assert [*map(str, path.terms)] == ["age > 60", "bmi > 30"]
+    assert [*map(str, path.terms)] == ["age > 65", "bmi > 30"]
     age, bmi = 0.5 * math.log(0.5 / 0.2) + 0.5 * math.log(0.5 / 0.8), math.log(2)
     ranked = algorithms.redistribute_weights(worked, paths)
-    assert [str(one.term) for one in ranked] == ["bmi > 30", "age > 60"]
+    assert [str(one.term) for one in ranked] == ["bmi > 30", "age > 65"]
     assert [one.weight for one in ranked] == pytest.approx([bmi / (age + bmi), age / (age + bmi)])
     rule = algorithms.merge_rule(worked, ranked)
-    assert str(rule) == "bmi > 30 AND age > 60"
+    assert str(rule) == "bmi > 30 AND age > 65"
     spaces = algorithms.counterfactuals(worked, rule, "high")
     assert [(s.n_covered, s.n_agreeing, s.prediction) for s in spaces] == [
         (20, 0, "low"),
@@ -37,7 +39,7 @@ def test_worked_example(worked):
     ]
     explanation = worked.explain_instance([80, 35])
     assert (explanation.stability, explanation.coverage, explanation.prior) == (20 / 22, 0.2, 0.2)
-    assert (explanation.contrasts, explanation.status) == ((-1, -1), "below_target")
+    assert (explanation.contrasts, explanation.status) == ((-1, -1), "reached")
 
 
 def test_pruning_drops_a_term_that_changes_nothing(worked):
@@ -48,7 +50,7 @@ def test_pruning_drops_a_term_that_changes_nothing(worked):
 @pytest.mark.parametrize("algorithm", ["SAMME", "SAMME.R"])
 def test_steps_compose_to_explain(algorithm):
     X, y = data(500, 3)
-    explainer = AdaWHIPS(boosted(X, y, algorithm), top_fraction=0.6).fit(X)
+    explainer = AdaWHIPS(boosted(X, y, algorithm), search="greedy", top_fraction=0.6).fit(X)
     for x, whole in zip(X[:25], explainer.explain(X[:25]), strict=True):
         paths = algorithms.extract_paths(explainer, x)
         merged = algorithms.merge_rule(explainer, algorithms.redistribute_weights(explainer, paths))
@@ -82,20 +84,24 @@ def test_paths_from_another_explainer_are_refused(worked):
 
 
 @pytest.mark.parametrize(
-    ("cut", "below", "above", "expected"),
+    ("cut", "below", "above", "step", "expected"),
     [
-        (65.50000381, 65, 66, 65),
-        (0.5, 0, 1, 0),
-        (437.5, 0, 1000, 400),
-        (-0.25, -0.3, -0.2, -0.3),
-        (0.15, np.float32(0.1), np.float32(0.2), 0.15),  # in float32, 0.2 would pass <= 0.2
-        (0.00052, 0.0004, np.inf, 0.0005),
-        (1.2345e-30, 1.23e-30, 1.24e-30, 1.23e-30),
-        (1.0, 1.0, np.nextafter(1.0, 2), 1.0),
+        (65.50000381, 65, 66, 1, 65),
+        (65, 50, 80, 1, 65),
+        (140, 100, 180, 1, 140),
+        (0.5, 0, 1, 1, 0),
+        (437.5, 0, 1000, 1, 400),
+        (437.5, 400, 475, 1, 440),
+        (80.5, 79, np.inf, 1, 80),
+        (-0.25, -0.3, -0.2, 0.1, -0.3),
+        (0.15, np.float32(0.1), np.float32(0.2), 0.1, 0.15),  # in float32, 0.2 would pass <= 0.2
+        (0.00052, 0.0004, np.inf, 0.0001, 0.0005),
+        (1.2345e-30, 1.23e-30, 1.24e-30, 0, 1.234e-30),
+        (1.0, 1.0, np.nextafter(1.0, 2), 0, 1.0),
     ],
 )
-def test_short_thresholds(cut, below, above, expected):
+def test_short_thresholds(cut, below, above, step, expected):
     from adawhips._core import short_thresholds
 
-    assert short_thresholds(*np.array([[cut], [below], [above]], float))[0] == expected
-    assert short_threshold(cut, np.array([below, above], float)) == expected
+    assert short_thresholds(*np.array([[cut], [below], [above], [step]], float))[0] == expected
+    assert short_threshold(cut, np.array([below, above], float), step) == expected

@@ -95,7 +95,7 @@ def test_scikit_learns_own_samme_r():
 @pytest.mark.parametrize("checkpoints", [False, True])
 def test_deep_trees_with_gaps(monkeypatch, checkpoints):
     if checkpoints:
-        monkeypatch.setattr(split_masks, "mask_allowance", lambda n_rows: 1)
+        monkeypatch.setattr(split_masks, "mask_allowance", lambda *sizes: 1)
     X, y = data(900, 3, decimals=6)
     X[:, :3][np.random.default_rng(0).random((900, 3)) < 0.15] = np.nan
     X[-3:, 4] = np.nan  # a column with no gap among the reference rows

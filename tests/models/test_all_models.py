@@ -126,8 +126,8 @@ def test_predictions_rules_and_figures(case):
     assert case.batch.precision.mean() > np.mean([e.prior for e in case.batch]) + 0.1
 
 
-def test_beam_search(case):
-    explainer = AdaWHIPS(case.model, search="beam").fit(case.train, X_holdout=case.holdout)
+def test_greedy_search(case):
+    explainer = AdaWHIPS(case.model, search="greedy").fit(case.train, X_holdout=case.holdout)
     assert_recounted(case, explainer.explain(case.test))
 
 
@@ -141,13 +141,15 @@ def test_leave_one_out_figures(case):
 
 def test_the_reference_and_a_single_row_give_the_same_rules(case):
     reference = ReferenceAdaWHIPS(case.model).fit(case.train, X_holdout=case.holdout)
-    for i in range(6):
-        expected = case.batch[i]
-        for explainer in (reference, case.explainer):
+    greedy = AdaWHIPS(case.model, search="greedy").fit(case.train, X_holdout=case.holdout)
+    for explainer, batch in (reference, greedy.explain(case.test)), (case.explainer, case.batch):
+        for i, expected in enumerate(batch[:6]):
             found = explainer.explain_instance(row(case.test, i))
             assert (found.prediction, found.rule) == (expected.prediction, expected.rule)
             assert (found.reference, found.holdout) == (expected.reference, expected.holdout)
             assert found.contrasts == expected.contrasts
+            assert (found.estimate, found.unfamiliar) == (expected.estimate, expected.unfamiliar)
+            assert found.margin == pytest.approx(expected.margin)
 
 
 def test_json_and_pickle(case):

@@ -54,7 +54,7 @@ def assert_recounts(explanation, x, X, labels):
         space = Rule(rule.terms[:at] + rule.terms[at + 1 :]).covers(X) & ~term.covers(X)
         assert explanation.counterfactuals[at].n_covered == space.sum()
         if space.any():
-            contrast = agrees[space].mean() - explanation.precision
+            contrast = agrees[space].mean() - explanation.precision if covered.any() else None
             assert explanation.contrasts[at] == pytest.approx(contrast)
             found, counts = np.unique(labels[space], return_counts=True)
             assert explanation.counterfactuals[at].prediction == found[counts.argmax()]

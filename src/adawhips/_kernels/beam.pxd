@@ -235,11 +235,12 @@ cdef inline void search_beam(
 
 
 cdef inline Py_ssize_t drop_ranked(
-    const Splits* splits, int32_t term, Py_ssize_t n_ranked, Work* work
+    const Splits* splits, int32_t term, bint with_condition, Py_ssize_t n_ranked, Work* work
 ) noexcept nogil:
-    """Take a term out of work.ranked, with all others of its condition. Returns those left."""
+    """Take a term out of work.ranked, or all of its condition. Returns how many are left."""
     cdef Py_ssize_t i, n_left = 0
+    cdef int32_t other
     for i in range(n_ranked):
-        work.ranked[n_left] = work.ranked[i]
-        n_left += not same_condition(splits, work.ranked[i].term, term)
+        work.ranked[n_left], other = work.ranked[i], work.ranked[i].term
+        n_left += other != term and not (with_condition and same_condition(splits, other, term))
     return n_left

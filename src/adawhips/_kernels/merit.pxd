@@ -29,7 +29,7 @@ cdef inline Objective objective_of(
     cdef Objective made
     cdef double n_rows = rows.n_rows + 1, n_of_class = rows.class_size[label] + 1
     made.target, made.prior = options.target_stability, n_of_class / (n_rows + 1)
-    made.worth_of_row = options.coverage_weight * (1 / n_rows + 1 / n_of_class) / 2
+    made.worth_of_row = options.coverage_weight * (1 / n_rows + 1 / n_of_class) / 3
     made.error_weight = max(1.0, (1 - lopsided_prior()) / (1 - made.prior))
     made.real_share = min(n_real / n_rows, 1.0)
     made.damping = 0.6 / made.real_share
@@ -87,4 +87,4 @@ cdef inline bint says_more(
         return True
     if not fall_in(work.spaces, counts) > 0:
         return False
-    return prior < lopsided_prior() or gain > 2 * sqrt(counts.m * prior * (1 - prior))
+    return prior < lopsided_prior() or gain > 3 * sqrt(counts.m * prior * (1 - prior))

@@ -30,7 +30,7 @@ cdef struct Job:
 
 cdef enum:
     OWN_RULE = -2
-    MOST_SEARCHES = 4  # for one row, each without a condition that did not push toward the label
+    MOST_SEARCHES = 4  # for one row, each without a term that did not push toward the label
 
 
 cdef class Engine(Holder):
@@ -129,7 +129,9 @@ cdef class Engine(Holder):
             if idle < 0 or work.out_of_memory:
                 break
             if n_searches < MOST_SEARCHES:
-                n, n_searches = drop_ranked(splits, work.draft.term[idle], n, work), n_searches + 1
+                # At first another bound on the same column may still do.
+                n = drop_ranked(splits, work.draft.term[idle], n_searches > 1, n, work)
+                n_searches += 1
                 self.draft_by_beam(n, label, work)
             else:
                 drop_condition(work, work.draft.condition[idle])
