@@ -12,7 +12,8 @@ from .support.types cimport LONGEST, Bitsets, Counts, Options, Splits, Work
 
 
 cdef enum:
-    WIDTH = 3  # partial rules kept at each length
+    WIDTH = 3  # partial rules kept at each length; more where there are few terms to try
+    WIDEST = 8
     CANDIDATES = 64  # the fewest ranked terms that a rule may start with, or swap in
     EXTENSIONS = 32  # how many of them a partial rule is extended with
     TRIALS = 64  # terms counted, and then scored, in one go
@@ -32,6 +33,7 @@ cdef struct Search:
     Work* work
     uint64_t* cover  # the rows of the partial rule in hand
     int32_t label
+    Py_ssize_t width
     Objective objective
     Partial empty, best
     double best_merit
@@ -78,13 +80,15 @@ cdef inline const uint64_t* cover_of(const Search* search, const Partial* rule) 
     return covered
 
 
-cdef inline Py_ssize_t admit(Partial* beam, Py_ssize_t size, const Partial* rule) noexcept nogil:
+cdef inline Py_ssize_t admit(
+    Partial* beam, Py_ssize_t size, Py_ssize_t width, const Partial* rule
+) noexcept nogil:
     """Insert by promise. Equal counts nearly always mean the same rows, reached another way."""
     cdef Py_ssize_t i
     for i in range(size):
         if beam[i].counts.m == rule.counts.m and beam[i].counts.n == rule.counts.n:
             return size
-    i = min(size, WIDTH - 1)
+    i = min(size, width - 1)
     size = i + 1
     while i and beam[i - 1].promise < rule.promise:
         beam[i] = beam[i - 1]
@@ -138,8 +142,8 @@ cdef inline Py_ssize_t extend(
         n_terms = min(<Py_ssize_t>TRIALS, n_ranked - batch * TRIALS)
         try_terms(search, rule, covered, batch * TRIALS, n_terms, &trials)
         for i in range(n_terms):
-            if size == WIDTH:
-                least = beam[WIDTH - 1].promise
+            if size == search.width:
+                least = beam[size - 1].promise
             # One branch is all that most terms get.
             if not ((trials.stability[i] > own) | (rule.n_terms == 0)) & (
                 (trials.merit[i] > search.best_merit)
@@ -151,7 +155,7 @@ cdef inline Py_ssize_t extend(
             if longer.n_conditions <= search.options.max_terms:
                 consider(search, &longer)
                 if longer.promise > least and can_improve(search, &longer):
-                    size = admit(beam, size, &longer)
+                    size = admit(beam, size, search.width, &longer)
     return size
 
 
@@ -197,7 +201,7 @@ cdef inline void search_beam(
     int32_t label, Py_ssize_t n_ranked, Work* work,
 ) noexcept nogil:
     """Go on from work.draft, and leave the best rule there. `rows` may hold made-up ones."""
-    cdef Partial beams[2][WIDTH]
+    cdef Partial beams[2][WIDEST]
     cdef Search search
     cdef Partial* rule
     cdef Py_ssize_t i, length, n_next, side = 0, size = 1, n_tried = n_ranked
@@ -211,6 +215,7 @@ cdef inline void search_beam(
         )
     search.rows, search.splits, search.options = rows, splits, options
     search.work, search.label = work, label
+    search.width = min(max(WIDTH * EXTENSIONS // max(n_ranked, 1), WIDTH), <Py_ssize_t>WIDEST)
     search.objective = objective_of(rows, n_real, options, label)
     search.empty.n_terms, search.empty.n_conditions, search.empty.length = 0, 0, 0.0
     # Only a rule with a huge list of categories has less merit than this.
