@@ -81,7 +81,7 @@ def main():
     parser.add_argument("--family", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--data", nargs="+", help="data sets, by file name without its suffix")
     parser.add_argument("--first", type=int, help="average over this many test rows (default: all)")
-    parser.add_argument("--search", choices=("greedy", "beam"), default="greedy")
+    parser.add_argument("--search", choices=("greedy", "beam"), default="beam")
     parser.add_argument("--target-stability", type=float, default=0.95)
     args = parser.parse_args()
     options = {"search": args.search, "target_stability": args.target_stability}

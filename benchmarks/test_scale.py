@@ -3,16 +3,22 @@
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 
 from adawhips import AdaWHIPS
 
-from .cases import CACHE, Case, cached
+from .cases import CACHE, Case, bulk_rows, cached
 from .conftest import frames
+from .test_operations import Shape, made_up, model_for
 
 # Prints the resident GB before `fit`, and the peak from then on.
 FIT = """
@@ -62,6 +68,46 @@ def test_ten_times_the_rows(race, report, case, n):
     report(
         f"{n:,} to {10 * n:,}", dict(zip(names, np.divide(times[1::2], times[::2]), strict=True))
     )
+
+
+def test_a_million_reference_rows(race, report, case):
+    rows = bulk_rows(case.X_test, 10_000)
+    few, many = (AdaWHIPS(case.model).fit(mixed(case.X_train, n)) for n in (5_000, 10**6))
+    large, small = race(lambda: many.explain(rows), lambda: few.explain(rows))
+    report(case.name, {"explain, against 5,000 reference rows (< 2)": large / small})
+
+
+def test_ten_times_the_classes(race, report):
+    def explaining(n_classes):
+        shape = Shape(classes=n_classes)
+        explainer = AdaWHIPS(model_for(shape)).fit(made_up(shape, 5_000, 2)[0])
+        return partial(explainer.explain, made_up(shape, 5_000, 3)[0])
+
+    many, few = race(explaining(200), explaining(20), rounds=3)
+    report("20 to 200", {"explain (< 10)": many / few, "us a row, with 200": many / 5_000 * 1e6})
+
+
+def target_encoded(n_levels):
+    """A forest on a dose and on a code with many levels, both of which matter."""
+    rng = np.random.default_rng(0)
+    code, dose = rng.integers(n_levels, size=40_000), rng.normal(size=40_000).round(2)
+    X = pd.DataFrame({"code": np.char.add("c", code.astype(str)), "dose": dose})
+    y = dose + rng.normal(size=n_levels)[code] + rng.normal(size=len(X)) / 2 > 1
+    front = make_column_transformer((TargetEncoder(), ["code"]), remainder="passthrough")
+    model = make_pipeline(front, RandomForestClassifier(30, max_depth=5, random_state=0))
+    return AdaWHIPS(model.fit(X, y)).fit(X), X[:2000]
+
+
+def test_ten_times_the_levels(race, report):
+    cases = [target_encoded(10_000), target_encoded(1_000)]
+    many, few = race(*(lambda e=e, X=X: e.explain(X).to_frame() for e, X in cases), rounds=3)
+    batch = cases[0][0].explain(cases[0][1])
+    figures = {
+        "explain and to_frame (< 10)": many / few,
+        "longest rule, characters": max(map(len, batch.rule_texts())),
+        "JSON of 2,000 rows, MB": len(batch.to_json()) / 1e6,
+    }
+    report("1,000 to 10,000", figures)
 
 
 def measured_fit(model_path, X, folder):

@@ -1,4 +1,4 @@
-"""Each family of models, beside shap's TreeExplainer and the library's own predict."""
+"""Each family of models, beside shap's TreeExplainer."""
 
 import pytest
 import shap
@@ -13,7 +13,7 @@ N_ROWS = 10_000
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_families(race, report, request, family):
+def test_beside_shap(race, report, request, family):
     found = frames(request.config.getoption("--data"))
     # Binary, since shap refuses a multi-class GradientBoosting.
     name = (
@@ -27,15 +27,13 @@ def test_families(race, report, request, family):
         model.set_params(n_jobs=1)
     explainer, peer = AdaWHIPS(model, n_jobs=1).fit(case.X_train), shap.TreeExplainer(model)
     assert (explainer.explain(rows).predictions == model.predict(rows)).all()
-    ours, theirs, predict = race(
+    ours, theirs = race(
         lambda: explainer.explain(rows),
         lambda: peer.shap_values(rows, check_additivity=False),
-        lambda: model.predict(rows),
         rounds=1 if family in ("RandomForest", "ExtraTrees") else 3,
     )
     figures = {
         "us a row": ours / N_ROWS * 1e6,
         "shap / ours (> 2)": theirs / ours,
-        "predict / ours": predict / ours,
     }
     report(family, figures)
