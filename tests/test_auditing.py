@@ -266,3 +266,4 @@ def test_a_stored_threshold_is_honoured():
         (audit(batch, model, new, threshold=0.7), 0.7),
     ]:
         assert (result.classes[1].n_rows, result.same_model) == ((risk >= cut).sum(), True)
+        assert ("another threshold (0.2)" in str(result)) == (cut != 0.2)

@@ -52,6 +52,7 @@ class AuditData:
     n_rows: int
     n_uncovered: int  # new rows that no stored rule covers; a rule without terms covers none
     threshold: float | None
+    stored_thresholds: tuple[float | None, ...]
     model_fingerprint: str
     stored_fingerprints: tuple[str, ...]  # none if the rules were stored without one
     notes: tuple[str, ...]  # what the rules leave unsaid, such as an excluded column

@@ -17,7 +17,7 @@ HEADINGS = {
 }
 MEANINGS = {
     Verdict.SLIPPED: "Precision is lower than stated, by more than chance explains.",
-    Verdict.TOO_FEW_ROWS: "Too few rows meet the rule to tell whether it holds.",
+    Verdict.TOO_FEW_ROWS: "Too few rows met the rule, then or now, to tell whether it holds.",
     Verdict.HOLDS: "Precision is no lower than stated, or lower by no more than chance explains.",
 }
 
@@ -51,6 +51,9 @@ def cautions(audit: AuditData) -> Iterator[str]:
             f"The model decides {class_text(decided[0].class_name)} for every new row. If the rows "
             "were picked by their decision, precision on them means nothing: audit all the rows."
         )
+    if others := [cut for cut in audit.stored_thresholds if cut != audit.threshold]:
+        named = " or ".join("the model's own" if cut is None else f"{cut:g}" for cut in others)
+        yield f"The rules were made under another threshold ({named}), which can make them slip."
     yield from audit.notes
     if n := sum(
         one.then.basis == "reference" and one.then.counts.n_covered > 0 for one in audit.rules

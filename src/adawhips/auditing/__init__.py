@@ -172,6 +172,7 @@ class Auditor:
             tally.n_rows,
             tally.n_uncovered,
             self._threshold,
+            tuple(sorted(self._stored.thresholds, key=lambda cut: cut or 0)),
             self._fingerprint,
             tuple(self._stored.fingerprints),
             tuple(sorted(self._stored.notes)),

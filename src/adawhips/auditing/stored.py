@@ -41,7 +41,7 @@ class StoredRules:
         self.class_names: dict[Any, str] = {}
         self.fingerprints: list[str] = []
         self.notes: set[str] = set()
-        self._thresholds: set[float | None] = set()
+        self.thresholds: set[float | None] = set()
         self._parse = lru_cache(None)(Rule.parse)
         self._add(explanations)
         if not self.stated:
@@ -49,12 +49,12 @@ class StoredRules:
 
     def threshold(self) -> float | None:
         """The cut-off under which the rules were made."""
-        if len(self._thresholds) > 1:
+        if len(self.thresholds) > 1:
             raise ValueError(
-                f"The rules were made under several thresholds, {self._thresholds}; expected "
+                f"The rules were made under several thresholds, {self.thresholds}; expected "
                 "one. Audit them apart, or pass threshold= to judge them all under that one."
             )
-        return next(iter(self._thresholds))
+        return next(iter(self.thresholds))
 
     def by_class(self, classes: Sequence[Any]) -> dict[tuple[Rule, int], Leading]:
         """`stated`, with each prediction as its position among a model's classes."""
@@ -144,7 +144,7 @@ class StoredRules:
             )
 
     def _note_model(self, fingerprint: Any, threshold: float | None) -> None:
-        self._thresholds.add(threshold)
+        self.thresholds.add(threshold)
         if fingerprint and str(fingerprint) not in self.fingerprints:
             self.fingerprints.append(str(fingerprint))
 
