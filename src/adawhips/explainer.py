@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
@@ -18,6 +19,7 @@ from ._method.explaining import explain_row, explain_rows
 from ._method.fitted import Fitted, Sample
 from ._method.memory import DEFAULT_LIMIT, check_memory, fit_bytes
 from ._method.options import COVERAGE_WEIGHT, Options
+from ._method.samples import misuses
 from ._method.scoring import score_rule
 from ._models.imitation import with_trained_stand_in
 from ._models.predictor import Predictor
@@ -131,6 +133,8 @@ class AdaWHIPS:
 
         reference = sample(sources[0], y, "y")
         holdout = None if X_holdout is None else sample(sources[1], y_holdout, "y_holdout")
+        for text in misuses(reference, holdout):
+            warnings.warn(text, stacklevel=2)
         if predictor.reading.stand_in:
             predictor = with_trained_stand_in(
                 predictor, reference.table, reference.labels, options.random_state, threads
