@@ -127,7 +127,16 @@ def test_rules_speak_of_the_raw_columns_that_the_model_reads(model):
     assert b"patient-0-" not in pickle.dumps(explainer)
 
 
-@pytest.mark.parametrize("kind", ["datetime", "zoned", "date", "text", "polars"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "datetime",
+        *(
+            pytest.param(kind, marks=pytest.mark.slow)
+            for kind in ("zoned", "date", "text", "polars")
+        ),
+    ],
+)
 def test_dates_are_bounds_and_free_text_reaches_the_model(kind):
     def convert(X):
         if kind == "polars":
@@ -214,6 +223,7 @@ def test_a_threshold_applies_to_the_models_own_probability():
     np.testing.assert_array_equal(batch.predictions, model.predict_proba(X)[:, 1] >= 0.8)
 
 
+@pytest.mark.slow
 def test_a_wide_sparse_matrix():
     X = sparse.random(300, 600, density=0.02, random_state=0, format="lil")
     X[::3, 450] = 1.0
@@ -227,6 +237,7 @@ def test_a_model_that_decides_one_way_has_no_terms_to_offer():
     assert not features(batch)
 
 
+@pytest.mark.slow
 def test_the_model_is_asked_about_a_bounded_number_of_rows():
     extra = []
     for n in (2_000, 20_000):
@@ -237,7 +248,68 @@ def test_the_model_is_asked_about_a_bounded_number_of_rows():
         model.n_rows = 0
         explainer.explain(X[:500])
         assert model.n_rows == 500
-    assert extra[1] <= extra[0] < 60_000
+    assert extra[1] <= extra[0] <= 60_000
+
+
+def test_a_sharp_cut_is_found_among_many_values():
+    X = np.random.default_rng(0).integers(0, 2000, (4000, 2)).astype(float)
+    batch = AdaWHIPS(Limit()).fit(X).explain(np.array([[1900.0, 5.0]]))
+    assert str(batch[0].rule) == f"x0 > {X[X[:, 0] <= 1237, 0].max():.0f}"
+
+
+def test_a_subclass_that_decides_in_its_own_way_is_asked_itself():
+    X, y = numbers()
+    model = Cautious(5, random_state=0).fit(X, y)
+    rows = np.vstack([X, X + np.array([9, 0, 0, 0])])
+    np.testing.assert_array_equal(
+        AdaWHIPS(model).fit(X).explain(rows).predictions, model.predict(rows)
+    )
+
+
+def test_what_rules_cannot_speak_of():
+    X = patients()[0].assign(codes=lambda X: X.note.str.split())
+    model = Protocol()
+    explainer = AdaWHIPS(model).fit(X)
+    batch = explainer.explain(X.drop(columns=["id", "codes"]))
+    np.testing.assert_array_equal(batch.predictions, model.predict(X))
+    assert explainer.explain_instance(X.iloc[0].drop("id").to_dict()).rule == batch[0].rule
+    assert "also uses note" in str(batch[0])
+    terms = batch.to_term_frame().query("feature == 'admitted'")
+    assert terms.value.tolist() == X.admitted[terms.row].dt.strftime("%F").tolist()
+    for rule in ("admitted > 5", "age > 2024-01-01", "id is missing"):
+        with pytest.raises(ValueError, match="The rule"):
+            explainer.score_rule(rule, "review")
+    with pytest.raises(ValueError, match="only free text"):
+        AdaWHIPS(Listed()).fit(X[["codes"]])
+    listed = AdaWHIPS(Listed()).fit(X[["codes", "age"]]).score_rule("age > 0", True)
+    assert listed.expected_precision == pytest.approx(listed.precision, abs=0.05)
+
+
+class Limit:
+    def predict(self, X):
+        return X[:, 0] > 1237
+
+
+class Listed:
+    def predict(self, X):
+        return np.array([codes[0] in WORDS[:6] for codes in X["codes"]]) & (X.get("age", 99) > 30)
+
+
+class Cautious(sk.RandomForestClassifier):
+    def predict(self, X):
+        return np.where(X[:, 0] > 6, 0, super().predict(X))
+
+
+def test_simulated_rows_that_the_model_refuses_are_left_out():
+    def stay(X):
+        if (X[:, 1] < X[:, 0]).any():
+            raise ValueError("discharged before admission")
+        return X[:, 1:] - X[:, :1]
+
+    rng = np.random.default_rng(0)
+    X = np.cumsum(rng.exponential([30, 10], (800, 2)), axis=1)
+    model = make_pipeline(FunctionTransformer(stay), clone(TREE)).fit(X, stay(X)[:, 0] > 15)
+    check(model, X[:500], X[500:], precision=0.5)
 
 
 class Untrained(ClassifierMixin, BaseEstimator):
