@@ -233,7 +233,8 @@ def test_a_wide_sparse_matrix():
 
 def test_a_model_that_decides_one_way_has_no_terms_to_offer():
     X, y = numbers()
-    batch = AdaWHIPS(DummyClassifier().fit(X, y)).fit(X).explain(X[:3])
+    with pytest.warns(UserWarning, match="the same decision"):
+        batch = AdaWHIPS(DummyClassifier().fit(X, y)).fit(X).explain(X[:3])
     assert not features(batch)
 
 
