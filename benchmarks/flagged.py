@@ -23,7 +23,7 @@ from adawhips import AdaWHIPS
 from .cases import CACHE, cached, load
 
 MOST_ROWS = 12_000
-# The package's constants were chosen on these data sets alone.
+# The search's constants were chosen on these data sets.
 TUNING = ("adult", "cardio", "german", "mental14", "retinopathy", "thyroid")
 MODELS = {
     "AdaBoost": lambda: AdaBoostClassifier(
@@ -77,6 +77,21 @@ def scored_rows(case, **options):
     return pd.DataFrame(figures).assign(data=case.name, family=case.family)
 
 
+def share_pushing(case, **options):
+    """Of the terms of 100 flagged rows, the share across which the model is less sure."""
+    batch = AdaWHIPS(case.model, **options).fit(case.train).explain(case.test)
+    labels, moved, rows = batch.class_index, [], []
+    for row in np.flatnonzero(labels != np.bincount(labels).argmax())[:100].tolist():
+        for term in batch[row].rule.terms:
+            across = case.train[~term.covers(case.train), term.position]
+            if len(across):
+                rows.append(row)
+                moved.append(case.test[row].copy())
+                moved[-1][term.position] = across.max() if term.op == ">" else across.min()
+    before, after = (case.model.predict_proba(np.array(X)) for X in (case.test[rows], moved))
+    return (after < before)[np.arange(len(rows)), labels[rows]].mean()
+
+
 def by_case(rows):
     shown = ["stated", "precision", "recall", "terms", "under 0.7", "reached"]
     table = rows.groupby(["flagged", "data", "family"])[shown].mean()
@@ -103,15 +118,15 @@ def main():
     parser.add_argument("--seed", type=int, default=1, help="of the split")
     parser.add_argument("--options", type=ast.literal_eval, default={}, help="a dict for AdaWHIPS")
     args = parser.parse_args()
-    found = [
-        scored_rows(case, **args.options) for case in cases(args.folders, args.only, args.seed)
-    ]
-    rows = pd.concat(found, ignore_index=True)
+    chosen = list(cases(args.folders, args.only, args.seed))
+    rows = pd.concat([scored_rows(case, **args.options) for case in chosen], ignore_index=True)
     print(by_case(rows).loc[True].round(3).to_string(), end="\n\n")
     tuned = rows.data.isin(TUNING)
     halves = {"tuning half": rows[tuned], "other half": rows[~tuned], "all": rows}
     tables = {name: summary(half) for name, half in halves.items() if len(half)}
     print(pd.concat(tables).round(3).to_string())
+    pushing = np.mean([share_pushing(case, **args.options) for case in chosen])
+    print(f"\nTerms of flagged rows that push toward the decision: {pushing:.1%}")
 
 
 if __name__ == "__main__":
