@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ._data import bitsets
-from ._data.source import plain
+from ._data.levels import plain
 from ._results.batch_data import BatchData
 from ._results.leading import Leading
 from ._results.parts import Figures, HoldoutFigures
@@ -302,7 +302,7 @@ class _Summarizer:
             return (), rows
         within = np.stack([self.pack(group), self.pack(rows)])
         left = within[1:].copy()
-        # The trifle settles a tie against the weak rule.
+        # Just over the handicap, so that a tie goes against the weak rule.
         worth = np.where(self.weak[examples[candidates]], 1, WEAK_HANDICAP + 1e-9)
         chosen: list[CoveringRule] = []
         while len(chosen) < self.max_rules:

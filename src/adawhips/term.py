@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._data.dates import Date, as_days
-from ._data.source import Source, as_numbers, plain
+from ._data.levels import plain
+from ._data.source import Source, as_numbers
 from ._ensemble import Level
 from ._syntax.fields import COMPARISONS, MISSING_OPS, SET_OPS
 from ._syntax.printer import term_text, value_text
@@ -167,8 +168,8 @@ class Term:
         strays = [level for level in self.levels if isinstance(level, str) != is_text]
         if strays and len(strays) < len(self.levels):
             # A list of both kinds is wrong only where it misses a level by its kind alone.
-            spelled = set(map(_spelling, values))
-            strays = [level for level in strays if _spelling(level) in spelled]
+            spelled = set(map(_as_written, values))
+            strays = [level for level in strays if _as_written(level) in spelled]
         if strays:
             kind, mend = ("text", "Put the level in quotes") if is_text else ("numbers", "Use one")
             raise ValueError(
@@ -201,7 +202,7 @@ class Term:
         return self.passes_level(level)
 
 
-def _spelling(level: Level) -> str:
+def _as_written(level: Level) -> str:
     return level if isinstance(level, str) else value_text(level)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 
 class Refusal(ValueError):
     """A table, or one of its rows, is refused.
@@ -20,3 +22,14 @@ class Refusal(ValueError):
 
     def __str__(self) -> str:
         return self.reworded(self.what, f"row {self.row} (counting from 0)")
+
+
+def some_names(names: Sequence[str]) -> str:
+    """The first few, in quotes, and how many more there are."""
+    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+    return ", ".join(map(repr, names[:8])) + more
+
+
+def first_line(error: Exception) -> str:
+    """Of a library's message, which may go on with a stack trace."""
+    return str(error).strip().partition("\n")[0]

@@ -15,10 +15,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._ensemble import Level
-from .errors import Refusal
+from .errors import Refusal, some_names
 from .levels import distinct_objects, objects, plain
-
-__all__ = ["NUMPY_NUMBERS", "Source", "as_numbers", "number_dtype", "plain"]
 
 NUMPY_NUMBERS = {np.dtype(code).name for code in "?bhilqBHILQefd"}
 
@@ -86,12 +84,12 @@ class Source:
         names, found = self.names or (), self.find(wanted)
         if absent := [name for name, at in zip(wanted, found, strict=True) if at is None]:
             raise self.refusal(
-                f"lacks the columns {_some(absent)}; it has {_some(names)}. Add or rename them."
+                f"lacks the columns {some_names(absent)}; it has {some_names(names)}. Add or rename them."
             )
         counts, positions = Counter(names), [at for at in found if at is not None]
         if repeated := [names[at] for at in positions if counts[names[at]] > 1]:
             raise self.refusal(
-                f"has more than one column named {_some(repeated)}; expected one of each. Drop or "
+                f"has more than one column named {some_names(repeated)}; expected one of each. Drop or "
                 "rename the copies."
             )
         return positions
@@ -327,8 +325,3 @@ def _checked_sparse(X: Any, what: str) -> Any:
     elif X.format == "coo":
         X = type(X)((X.data, (X.row, X.col)), shape=X.shape)
     return X.tocsr()
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
-    return ", ".join(map(repr, names[:8])) + more

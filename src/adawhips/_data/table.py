@@ -17,7 +17,7 @@ from . import bitsets
 from .levels import lookup, recode
 
 
-class Term(Protocol):
+class RowTest(Protocol):
     """What a table needs of a rule's term."""
 
     def passes_levels(self, levels: Sequence[Level | None]) -> NDArray[np.bool_]: ...
@@ -100,7 +100,7 @@ class Table:
         return found
 
     def term_masks(
-        self, terms: Sequence[Term], positions: Sequence[int], order: NDArray[Any] | None = None
+        self, terms: Sequence[RowTest], positions: Sequence[int], order: NDArray[Any] | None = None
     ) -> bitsets.Bits:
         """The rows that pass each term, optionally rearranged. Each column is read once."""
         masks = bitsets.zeros(len(terms), bitsets.n_words(len(self if order is None else order)))

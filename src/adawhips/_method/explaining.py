@@ -92,7 +92,7 @@ def _probabilities(
     rows = source.take(np.arange(len(table)))  # a copy
 
     def ask() -> NDArray[np.float64] | None:
-        if predictor._is_outdated():
+        if predictor.is_outdated():
             text = "The model changed after explain, so the rows' probabilities are unknown."
             warnings.warn(text, stacklevel=4)
             return None

@@ -30,7 +30,7 @@ RIGHT, MISSING, MARKER, MARKED, CATEGORICAL, CONTINUES, UNSEEN = (
 _COUNTED = list(RuleCounts._fields[:-1])  # the kernels' records have these under the same names
 
 # The fields of a TermRecord that say which rows it passes: threshold, column, flags and term.
-Record = Sequence[Any]
+TermValues = Sequence[Any]
 
 
 class TermNamer:
@@ -49,16 +49,16 @@ class TermNamer:
         self._bound = lru_cache(maxsize=2**13)(self._make_bound)
         self._set = lru_cache(maxsize=2**13)(self._make_set)
 
-    def term(self, records: Sequence[Record]) -> Term:
+    def term(self, records: Sequence[TermValues]) -> Term:
         """From the records of one condition."""
         threshold, position, flags = records[0][:3]
         if flags & CATEGORICAL:
             return self._set(position, flags, tuple(sorted(record[3] for record in records)))
         return self._bound(position, flags, threshold)
 
-    def conditions(self, records: NDArray[Any]) -> list[list[Record]]:
+    def conditions(self, records: NDArray[Any]) -> list[list[TermValues]]:
         """The records of one rule, grouped by condition."""
-        groups: list[list[Record]] = []
+        groups: list[list[TermValues]] = []
         for record in records.tolist():
             if record[2] & CONTINUES:
                 groups[-1].append(record)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
-from .._runtime.chunks import _is_forked
+from .._runtime.chunks import is_forked
 
 
 def call_library(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -16,7 +16,7 @@ def call_library(function: Callable[..., Any], *arguments: Any) -> Any:
 
     GNU OpenMP would wait for ever on the parent's workers, but gives a new thread its own.
     """
-    if _is_forked(pid := os.getpid()):
+    if is_forked(pid := os.getpid()):
         return _thread(pid).submit(function, *arguments).result()
     return function(*arguments)
 

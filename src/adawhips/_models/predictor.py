@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._data.adapter import Adapter
 from .._data.building import frame_of_records
-from .._data.errors import Refusal
+from .._data.errors import Refusal, first_line
 from .._data.schema import Schema, match_columns
 from .._data.source import Source
 from .._data.table import Table
@@ -51,7 +51,8 @@ class Predictor:
         self.adapter = Adapter(schema, unnamed=unnamed)
         self._trust = Trust(reading, self.adapter, self.inputs)
 
-    def _is_outdated(self) -> bool:
+    def is_outdated(self) -> bool:
+        """Whether the model has changed since its trees were read."""
         return self._outdated or self._watch.has_changed()
 
     @classmethod
@@ -91,7 +92,7 @@ class Predictor:
         return cls(reading, Schema.of(columns, names, keys, reference))
 
     def check_unchanged(self) -> None:
-        if self._is_outdated():
+        if self.is_outdated():
             raise ValueError(
                 "The model was fitted again or changed after the explainer read it, so these rules "
                 "would describe the earlier model. Call the explainer's fit again."
@@ -263,7 +264,7 @@ class Predictor:
     def _refusal(
         self, source: Source, table: Table, rows: Rows | None, error: Exception
     ) -> Refusal:
-        said = "It says: " + str(error).strip().partition("\n")[0]
+        said = "It says: " + first_line(error)
         rows = np.arange(len(table)) if rows is None else rows
         if not len(odd := rows[self._trust.has_odd_value(table, rows)]):
             return Refusal("The model refuses {table}. {cause}", source.what, cause=said)

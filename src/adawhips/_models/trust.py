@@ -32,7 +32,7 @@ Rows = NDArray[np.intp]
 
 
 @dataclass
-class Record:
+class FormHistory:
     """What has been learnt about one form of table."""
 
     trusted: bool
@@ -50,7 +50,7 @@ class Trust:
     def __init__(self, reading: ModelTrees, adapter: Adapter, inputs: NodeInputs) -> None:
         self._inputs = inputs
         self._reading, self._adapter, self._schema = reading, adapter, adapter.schema
-        self._records: dict[Form, Record] = {}
+        self._histories: dict[Form, FormHistory] = {}
         ensemble, schema = reading.ensemble, adapter.schema
         self._categorical = [at for at in schema.codes if at not in schema.dropped]
         self._doubt = [(at, column) for at, column in enumerate(ensemble.columns) if column.doubt]
@@ -63,13 +63,13 @@ class Trust:
             self._categorical or self._doubt or self._large_cuts or reading.absent_is_missing
         )
 
-    def record(self, source: Source) -> Record:
+    def history(self, source: Source) -> FormHistory:
         form = self._adapter.form(source)
-        if (record := self._records.get(form)) is None:
-            record = self._records.setdefault(form, self._new_record(form))
-        return record
+        if (history := self._histories.get(form)) is None:
+            history = self._histories.setdefault(form, self._new_history(form))
+        return history
 
-    def _new_record(self, form: Form) -> Record:
+    def _new_history(self, form: Form) -> FormHistory:
         reading, reference = self._reading, self._adapter.reference_form
         trusted = reading.trees_decide
         if reading.absent_is_missing or reading.dtype_bound:
@@ -78,7 +78,7 @@ class Trust:
             trusted &= self._arithmetic(form) == self._arithmetic(reference)
         nullable = [at for at in self._schema.numeric if form.dtypes[at] not in NUMPY_NUMBERS]
         whole = [at for at in self._large_cuts if not form.dtypes[at].startswith("float")]
-        return Record(trusted, nullable, whole)
+        return FormHistory(trusted, nullable, whole)
 
     def _arithmetic(self, form: Form) -> list[str]:
         """All about a form that can change the last bits of a scaler's result."""
@@ -93,7 +93,7 @@ class Trust:
 
     def trusts(self, source: Source) -> bool:
         """Whether the walk may label rows of this form of table."""
-        if not self.record(source).trusted:
+        if not self.history(source).trusted:
             return False
         return not (self._reading.reads_frame_codes and self._has_other_codes(source))
 
@@ -121,41 +121,43 @@ class Trust:
 
         Rows that stand for whatever is new in the table are first put to `agrees`.
         """
-        record = self.record(source)
-        is_settled = record.sampled and record.trusted and not (self._has_cases or record.nullable)
+        history = self.history(source)
+        is_settled = (
+            history.sampled and history.trusted and not (self._has_cases or history.nullable)
+        )
         if is_settled or not len(table):
             return None
-        masks = self._odd_numbers(source, table, record)
+        masks = self._odd_numbers(source, table, history)
         new: dict[Hashable, Rows] = {}
-        self._sort_levels(source, record, masks, new)
-        self._sort_gaps(source, table, record, masks, new)
+        self._sort_levels(source, history, masks, new)
+        self._sort_gaps(source, table, history, masks, new)
         unsure = np.logical_or.reduce(masks) if masks else None
-        if record.trusted and (new or not record.sampled):
+        if history.trusted and (new or not history.sampled):
             sure = np.ones(len(table), np.bool_) if unsure is None else ~unsure
-            self._check(table, record, new, sure, agrees)
-        return unsure if record.trusted else np.ones(len(table), np.bool_)
+            self._check(table, history, new, sure, agrees)
+        return unsure if history.trusted else np.ones(len(table), np.bool_)
 
     def _check(
         self,
         table: Table,
-        record: Record,
+        history: FormHistory,
         new: dict[Hashable, Rows],
         sure: Flags,
         agrees: Callable[[Rows], bool],
     ) -> None:
         """Only rows that the walk would label count as evidence."""
         witnesses = {key: _spread(rows[sure[rows]], WITNESSES) for key, rows in new.items()}
-        sample = [] if record.sampled else [_spread(np.flatnonzero(sure), SAMPLE)]
+        sample = [] if history.sampled else [_spread(np.flatnonzero(sure), SAMPLE)]
         if not len(rows := np.unique(np.concatenate([*sample, *witnesses.values()]))):
             return
         sure[rows] = ~self.has_odd_value(table, rows)
         if not len(rows := rows[sure[rows]]):
             return
         if agrees(rows):
-            record.checked.update(key for key, own in witnesses.items() if sure[own].any())
-            record.sampled = True
+            history.checked.update(key for key, own in witnesses.items() if sure[own].any())
+            history.sampled = True
         else:
-            record.trusted = False
+            history.trusted = False
 
     def has_odd_value(self, table: Table, rows: Rows) -> Flags:
         return np.concatenate([self.odd_cells(part).any(axis=1) for part in in_parts(table, rows)])
@@ -175,9 +177,9 @@ class Trust:
                 masks.append((values >= low) & (values <= high) & (values != column.marker))
         return masks
 
-    def _odd_numbers(self, source: Source, table: Table, record: Record) -> list[Flags]:
+    def _odd_numbers(self, source: Source, table: Table, history: FormHistory) -> list[Flags]:
         masks = self.doubted_numbers(table)
-        for at in record.whole:  # LightGBM rounds a matrix of integers to float32
+        for at in history.whole:  # LightGBM rounds a matrix of integers to float32
             values, cuts = table.column(at), self._large_cuts[at]
             with np.errstate(over="ignore"):
                 rounded = values.astype(np.float32).astype(np.float64)
@@ -189,7 +191,7 @@ class Trust:
         return masks
 
     def _sort_levels(
-        self, source: Source, record: Record, masks: list[Flags], new: dict[Hashable, Rows]
+        self, source: Source, history: FormHistory, masks: list[Flags], new: dict[Hashable, Rows]
     ) -> None:
         """Sort the cells of the categorical columns into the known, the unsure and the new."""
         schema = self._schema
@@ -206,13 +208,13 @@ class Trust:
                 else:
                     # Unseen levels all fare alike, and share a key.
                     key = at, spelling(cell), level if level in known else ...
-                    is_plain = key in record.checked or self._is_plain(at, key[1], level)
+                    is_plain = key in history.checked or self._is_plain(at, key[1], level)
                 if _is_huge(level):
                     unsure = list(range(len(cells)))
                     break
                 if not is_plain:
                     unsure.append(code)
-                elif key not in record.checked:
+                elif key not in history.checked:
                     fresh[code] = key
             if unsure:
                 masks.append(np.isin(codes, unsure))
@@ -238,7 +240,7 @@ class Trust:
         self,
         source: Source,
         table: Table,
-        record: Record,
+        history: FormHistory,
         masks: list[Flags],
         new: dict[Hashable, Rows],
     ) -> None:
@@ -247,9 +249,9 @@ class Trust:
         if not source.is_frame and (source.is_records or self._schema.reference.is_frame):
             return
         dtypes = self._adapter.form(source).dtypes
-        for at in record.nullable:
+        for at in history.nullable:
             is_odd = self._reading.dtype_bound and dtypes[at] == "object" != reference.dtypes[at]
-            if (is_odd or at not in record.checked) and (gaps := np.isnan(table.column(at))).any():
+            if (is_odd or at not in history.checked) and (gaps := np.isnan(table.column(at))).any():
                 if is_odd:
                     masks.append(gaps)
                 else:

@@ -25,7 +25,7 @@ from .parts import Provenance, RowValue
 from .row_values import row_values
 from .status import Evidence, statuses_of
 
-Counts = NDArray[np.int64]
+Integers = NDArray[np.int64]
 Shares = NDArray[np.float64]
 Item = TypeVar("Item", bound=ExplanationData)
 
@@ -37,8 +37,8 @@ class Evaluation:
     precision: Shares
     coverage: Shares
     stability: Shares
-    n_covered: Counts
-    n_agreeing: Counts
+    n_covered: Integers
+    n_agreeing: Integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Explained:
     """What a batch holds for each of its rows."""
 
     index: Any
-    class_index: Counts
+    class_index: Integers
     margin: Shares  # NaN where there is none
     unfamiliar: NDArray[Any]  # objects: an Unfamiliar, or None
     # These two are worked out on first use, which many batches never come to.
@@ -120,7 +120,7 @@ class BatchData(Sequence[Item]):
         )
         return [context.explanation(self._item, *row) for row in zip(*fields, strict=True)]
 
-    def _slots(self, rows: slice) -> tuple[NDArray[np.intp], Counts]:
+    def _slots(self, rows: slice) -> tuple[NDArray[np.intp], Integers]:
         """Where the terms of these rows are in the catalogue, end to end, and each row's offset."""
         rules = self._catalogue.rule_of_row[rows]
         return runs(self._catalogue.offsets[rules], self._catalogue.n_terms[rules])
@@ -160,7 +160,7 @@ class BatchData(Sequence[Item]):
         return self._context.provenance
 
     @property
-    def class_index(self) -> Counts:
+    def class_index(self) -> Integers:
         """Each prediction's position in `classes`."""
         return self._rows.class_index.astype(np.int64)
 
@@ -182,15 +182,15 @@ class BatchData(Sequence[Item]):
         return self._counts("expected")
 
     @property
-    def n_terms(self) -> Counts:
+    def n_terms(self) -> Integers:
         return self._catalogue.n_terms[self._catalogue.rule_of_row]
 
     @property
-    def n_covered(self) -> Counts:
+    def n_covered(self) -> Integers:
         return self._counts("m")
 
     @property
-    def n_agreeing(self) -> Counts:
+    def n_agreeing(self) -> Integers:
         return self._counts("n")
 
     @property

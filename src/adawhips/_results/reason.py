@@ -27,7 +27,7 @@ def has_evidence(explanation: ExplanationData) -> bool:
     return Leading.of(explanation).precision is not None
 
 
-def verdict_text(explanation: ExplanationData) -> str:
+def status_text(explanation: ExplanationData) -> str:
     """The status in two or three words."""
     if is_usual(explanation):
         return "Usual decision"

@@ -1,4 +1,4 @@
-"""The verdict on a rule. Each function takes the figures of one rule, or arrays of them."""
+"""The status of a rule. Each function takes the figures of one rule, or arrays of them."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Cause(IntEnum):
 
 
 class Evidence(NamedTuple):
-    """All that a verdict rests on."""
+    """All that a status rests on."""
 
     target: float
     n_classes: int
@@ -85,7 +85,7 @@ def _faults(e: Evidence) -> list[Any]:
     return [*basic, leading < e.target, real_m < FEWEST_REAL_ROWS, contradicted, beats_prior == 0]
 
 
-@lru_cache(maxsize=2**12)  # the wording of a verdict asks for its cause several times
+@lru_cache(maxsize=2**12)  # the wording of a status asks for its cause several times
 def cause_of(evidence: Evidence) -> Cause:
     return next((Cause(at) for at, fault in enumerate(_faults(evidence)) if fault), Cause.REACHED)
 

@@ -24,7 +24,7 @@ _WIDEST_CELL = 48  # a longer cell juts out, so that one long condition does not
 
 
 def explanation_text(explanation: ExplanationData) -> str:
-    """The decision, the rule, the rule's figures and the verdict, with a blank line between."""
+    """The decision, the rule, the rule's figures and the status, with a blank line between."""
     has_evidence = reason.has_evidence(explanation)
     blocks = [
         _decision(explanation),

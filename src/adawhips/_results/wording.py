@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._ensemble import FLOAT32_MAX, Level
-from .._syntax.printer import AND, COMPARISONS, name_text, term_text, value_text
+from .._syntax.fields import COMPARISONS
+from .._syntax.printer import AND, name_text, term_text, value_text
 from ..rule import Rule
 from ..term import Term
 from .leading import Basis, Leading

@@ -22,7 +22,7 @@ BAR_AFTER_SECONDS = 1.0
 
 
 @cache
-def _is_forked(pid: int) -> bool:
+def is_forked(pid: int) -> bool:
     """GNU OpenMP hangs in a forked child if any library had used it in the parent."""
     if pid != _IMPORTED_IN:
         return True
@@ -61,7 +61,7 @@ def n_threads(n_jobs: Any) -> int:
         raise ValueError("n_jobs is 0; expected a number of threads, or None for every core.")
     elif wanted < 0:
         wanted = max(1, _n_cores() + 1 + wanted)
-    if not _core.OPENMP or _is_forked(os.getpid()):
+    if not _core.OPENMP or is_forked(os.getpid()):
         return 1
     # OpenMP ends the process if it cannot start a thread, or find room for its stack.
     return int(max(1, min(wanted, 4 * _n_cores(), address_space_left() / 2**27)))

@@ -9,7 +9,6 @@ from typing import cast
 
 from .._data.dates import ISO_DATE, Date
 from .._ensemble import Level
-from .fields import COMPARISONS as COMPARISONS
 from .fields import TermFields
 
 AND = " AND "
@@ -90,7 +89,7 @@ def term_text(term: TermFields) -> str:
     return f"({text}{tail})" if tail else text
 
 
-def forms_interval(lower: TermFields, upper: TermFields) -> bool:
+def _forms_interval(lower: TermFields, upper: TermFields) -> bool:
     """Whether two neighbouring terms print as one interval."""
     return (
         lower.feature == upper.feature
@@ -102,7 +101,7 @@ def forms_interval(lower: TermFields, upper: TermFields) -> bool:
     )
 
 
-def interval_text(lower: TermFields, upper: TermFields) -> str:
+def _bounds_text(lower: TermFields, upper: TermFields) -> str:
     """Two terms that form an interval, as `40 < age <= 65`."""
     low, high = value_text(cast(float, lower.value)), value_text(cast(float, upper.value))
     text = f"{low} {'<' if lower.op == '>' else '<='} {name_text(lower.feature)} {upper.op} {high}"
@@ -117,8 +116,8 @@ def rule_text(terms: Sequence[TermFields], texts: Sequence[str] | None = None) -
     conditions: list[str] = []
     previous = None
     for term, text in zip(terms, map(term_text, terms) if texts is None else texts, strict=True):
-        if previous is not None and forms_interval(previous, term):
-            conditions[-1] = interval_text(previous, term)
+        if previous is not None and _forms_interval(previous, term):
+            conditions[-1] = _bounds_text(previous, term)
         else:
             conditions.append(text)
         previous = term

@@ -29,12 +29,12 @@ def rule_sql(terms: Sequence[TermFields], table: str | None, dialect: str | None
             "that all of them run."
         )
     prefix = "" if table is None else _quoted(table, '"') + "."
-    parts = [_term_sql(t, _Column(prefix + _quoted(t.feature, '"'), dialect)) for t in terms]
+    parts = [_term_sql(t, _ColumnSql(prefix + _quoted(t.feature, '"'), dialect)) for t in terms]
     return " AND ".join(parts) or _TRUTH[True]
 
 
 @dataclass(frozen=True)
-class _Column:
+class _ColumnSql:
     """Expressions on a column whose type in the database is unknown."""
 
     name: str  # quoted
@@ -95,7 +95,7 @@ class _Column:
         return test
 
 
-def _term_sql(term: TermFields, column: _Column) -> str:
+def _term_sql(term: TermFields, column: _ColumnSql) -> str:
     number = column.number(_may_read_booleans(term))
     if isinstance(term.value, Date):
         test = f"{column.name} {_date_bound(term.op, term.value)}"
@@ -128,7 +128,7 @@ def _may_read_booleans(term: TermFields) -> bool:
     return set(term.levels) <= {0, 1}
 
 
-def _levels_sql(levels: Sequence[Level], column: _Column, number: str) -> str:
+def _levels_sql(levels: Sequence[Level], column: _ColumnSql, number: str) -> str:
     texts = [level for level in levels if isinstance(level, str)]
     if len(texts) == len(levels):
         return column.is_among(texts)

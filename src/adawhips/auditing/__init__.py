@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.source import Source, plain
+from .._data.levels import plain
+from .._data.source import Source
 from .._models.fingerprints import fingerprint_of
 from .._models.predictor import Labels, Predictor
 from .._results import figures

@@ -13,7 +13,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from .._data.source import Source, plain
+from .._data.levels import plain
+from .._data.source import Source
 from .._results.leading import Leading
 from .._results.parts import Figures, HoldoutFigures
 from .._results.reason import disclosures

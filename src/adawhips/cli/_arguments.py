@@ -86,13 +86,15 @@ _WHAT_IF: Keywords = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"adawhips: error: {message}. See '{self.prog} --help'.\n")
 
 
 def parser() -> argparse.ArgumentParser:
-    top = _Parser(prog="adawhips", description="Explain a model's decisions with IF-THEN rules.")
+    top = _ArgumentParser(
+        prog="adawhips", description="Explain a model's decisions with IF-THEN rules."
+    )
     top.add_argument("--version", action="version", version=f"adawhips {__version__}")
     top.set_defaults(traceback=False)
     commands = top.add_subparsers(dest="command", required=True)

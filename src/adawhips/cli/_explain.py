@@ -22,7 +22,7 @@ from .io.writers import TABLE_WRITERS, output_kind, replacing, result_table, to_
 
 HTML_ROWS = 100_000  # a page is built in memory, and a browser has to hold it
 
-Explained = tuple[FileRows, Explanations]
+ExplainedChunk = tuple[FileRows, Explanations]
 
 
 def explain(options: Namespace) -> int:
@@ -83,7 +83,7 @@ def _explainer(model: Any, layout: Layout, reader: Reader, options: Namespace) -
         return AdaWHIPS(model, **settings).fit(**arguments)
 
 
-def _explained(explainer: AdaWHIPS, reader: Reader, data: File) -> Generator[Explained]:
+def _explained(explainer: AdaWHIPS, reader: Reader, data: File) -> Generator[ExplainedChunk]:
     for rows in with_progress(reader.rows_with_ids(data), data):
         labels = rows.row_numbers if rows.extra is None else rows.extra.fill_null("").to_pandas()
         rows.frame.index = pd.Index(labels)
@@ -92,7 +92,7 @@ def _explained(explainer: AdaWHIPS, reader: Reader, data: File) -> Generator[Exp
         yield rows, batch
 
 
-def _page(parts: Iterable[Explained]) -> str:
+def _page(parts: Iterable[ExplainedChunk]) -> str:
     batches, n_rows = [], 0
     for _, batch in parts:
         batches.append(batch)
@@ -105,7 +105,7 @@ def _page(parts: Iterable[Explained]) -> str:
 
 
 def _tables(
-    parts: Iterable[Explained],
+    parts: Iterable[ExplainedChunk],
     explainer: AdaWHIPS,
     id_name: str | None,
     limits: dict[str, Any] | None,

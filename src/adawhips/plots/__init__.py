@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._data.source import Source, plain
+from .._data.levels import plain
+from .._data.source import Source
 from .._results import reason
 from .._results.batch_data import BatchData
 from .._results.explanation_data import ExplanationData
@@ -250,8 +251,8 @@ def _contrasts(explanation: ExplanationData) -> Sequence[float | None]:
 
 def _title(ax: Axes, explanation: ExplanationData, wording: Wording) -> None:
     """The leading figure, and then the reference figure, from which the contrasts start."""
-    verdict = f" ({reason.verdict_text(explanation).lower()})" * (explanation.status != "reached")
-    lines = [_wrap(f"Model decision: {explanation.class_name}", 55) + verdict]
+    status = f" ({reason.status_text(explanation).lower()})" * (explanation.status != "reached")
+    lines = [_wrap(f"Model decision: {explanation.class_name}", 55) + status]
     leading, reference = Leading.of(explanation), explanation.reference
     if not reason.has_evidence(explanation):
         lines.append(_wrap(reason.why_text(explanation, wording), 60))

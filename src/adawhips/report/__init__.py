@@ -155,7 +155,7 @@ def _page_data(batch: BatchData[Any], summary: Summary, wording: Wording) -> dic
             "terms": [[term_id[term] for term in one.rule.terms] for one in examples],
             "decision": batch.class_index[first].tolist(),
             "weak": [
-                "" if one.status == "reached" else reason.verdict_text(one).lower()
+                "" if one.status == "reached" else reason.status_text(one).lower()
                 for one in examples
             ],
             "figures": [*map(_figures, examples)],

@@ -28,7 +28,7 @@ _THRIFTY_TOLL, _BOLD_TOLL = 0.02, 1e3
 _MOST_DONORS = 256  # reference rows that are compared with each row
 _DONORS_TRIED = 32
 
-Found = Iterator[tuple[Rows, Matrix]]
+Proposals = Iterator[tuple[Rows, Matrix]]  # some rows, and an answer for each
 
 
 class Consultation:
@@ -49,7 +49,7 @@ class Consultation:
             if len(rows := rows[self.distance[rows] == np.inf]):
                 self._keep_nearer(means(rows))
 
-    def _keep_nearer(self, found: Found) -> None:
+    def _keep_nearer(self, found: Proposals) -> None:
         new, is_found = self.old.copy(), np.zeros(len(self.old), dtype=np.bool_)
         for rows, answers in found:
             new[rows], is_found[rows] = answers, True
@@ -61,7 +61,7 @@ class Consultation:
     def _has_too_many(self, rows: Rows | slice, new: Matrix) -> np.ndarray:
         return differ(self.old[rows], new).sum(axis=1) > self.limits.max_changes
 
-    def _raise_margins(self, rows: Rows) -> Found:
+    def _raise_margins(self, rows: Rows) -> Proposals:
         """Search the trees again and again, each time for a clearer decision."""
         trees, labels = TreeSearch.of(self.fitted), self.asker.labels
         spread, turn = trees.scale
@@ -106,7 +106,7 @@ class Consultation:
             row[self.levers.columns[lever]] = value
         return np.array([lever for lever, _ in probes], dtype=np.intp), matrix
 
-    def _probe(self, rows: Rows, toll: float) -> Found:
+    def _probe(self, rows: Rows, toll: float) -> Proposals:
         """Make the single change that gains most, by the model's probabilities, and repeat."""
         (levers, values), asker, now = self._probes, self.asker, self.old.copy()
         if not len(levers):
@@ -148,7 +148,7 @@ class Consultation:
             added[:, probe] = (costs - spent[:, columns]).sum(axis=1)
         return added
 
-    def _borrow(self, rows: Rows) -> Found:
+    def _borrow(self, rows: Rows) -> Proposals:
         """Take the values, as far as the limits allow, of near rows with a wanted decision."""
         reference, labels = self.fitted.reference, self.asker.labels[rows]
         for label in np.unique(labels):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..._data.levels import plain
 from .feature_splits import Flags
 from .lineage import Shape
-from .probe import Prober, Refused, groups
+from .probe import Prober, StepError, groups
 from .tables import BOOLEAN
 
 
@@ -29,7 +29,7 @@ class CategoricalSplits:
         self.unseen = {column: level for column, level in unseen.items() if len(level)}
         try:
             left = self._route(values)
-        except Refused:
+        except StepError:
             # Two encoders of one column can differ in the levels that they accept.
             values = {c: self._typed(c, self._seen(c)) for c in columns}
             self.partial.update(columns)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from joblib import parallel_config
 
-from ..._data.source import Source, plain
+from ..._data.levels import plain
+from ..._data.source import Source
 from ..._ensemble import DROPPED, Column, ModelTrees
 from ..readers.common import LeftSets
 from ..refusals import Unreadable
@@ -17,7 +18,7 @@ from .categorical import CategoricalSplits
 from .chains import chained
 from .feature_splits import Flags
 from .numeric import NumericSplits
-from .probe import Prober, Refused, Values
+from .probe import Prober, StepError, Values
 from .tables import BOOLEAN
 from .wrappers import Member
 
@@ -29,7 +30,7 @@ def compile_member(member: Member, reference: Source) -> ModelTrees:
         warnings.simplefilter("ignore")
         try:
             return _compile(Prober(member, reference))
-        except Refused as error:
+        except StepError as error:
             raise Unreadable(f"The pipeline's steps refuse made-up rows: {error}") from error
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
 
-from ..._data.source import plain
+from ..._data.levels import plain
 from ..refusals import Unreadable, class_name, unfitted
 from .wrappers import is_a, pipeline_steps, thawed
 
@@ -74,7 +74,7 @@ def raw_numbers(features: Sequence[Feature], values: Sequence[Numbers]) -> list[
 
 
 @dataclass
-class Use:
+class ColumnUse:
     """What the steps do with one raw column."""
 
     # The steps that read it. Columns with one route accept and refuse the same odd values.
@@ -94,7 +94,7 @@ class Lineage:
     """The features that `steps` make of `n_columns` raw columns."""
 
     def __init__(self, steps: Sequence[Any], n_columns: int) -> None:
-        self.uses = [Use() for _ in range(n_columns)]
+        self.uses = [ColumnUse() for _ in range(n_columns)]
         # Arithmetic rounds by dtype, and None and NaN are different categories.
         self.dtype_bound = False
         self.features = self._chain(steps, [Feature(column) for column in range(n_columns)])

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..._data.errors import Refusal
-from ..._data.levels import LevelCodes, level_codes
-from ..._data.source import Source, as_numbers, plain
+from ..._data.levels import LevelCodes, level_codes, plain
+from ..._data.source import Source, as_numbers
 from ..readers import read_trees
 from .feature_splits import FeatureSplits, Indices, Numbers
 from .lineage import Lineage, check_width
-from .tables import Tables
+from .tables import TableMaker
 from .wrappers import Member
 
 _HEAD = 256  # real rows, from which XGBoost and LightGBM learn which features are categories
@@ -25,7 +25,7 @@ _CELLS = 2**22  # in one made-up table, before or after the steps
 Values = Mapping[int, NDArray[Any]]  # by raw column
 
 
-class Refused(ValueError):
+class StepError(ValueError):
     """A step of the pipeline raised on a table."""
 
 
@@ -35,11 +35,11 @@ class Prober:
     def __init__(self, member: Member, reference: Source) -> None:
         self.steps = member.steps
         self.lineage = lineage = Lineage(member.steps, reference.n_columns)
-        self.tables = Tables(reference)
+        self.tables = TableMaker(reference)
         head = reference.take(np.arange(min(reference.n_rows, _HEAD)))  # steps may work in place
         try:
             first = self.transform(head.native)
-        except Refused as error:
+        except StepError as error:
             raise Refusal(
                 "The model's own steps refuse rows of {table}: {cause}\n"
                 "Pass rows that model.predict accepts, in the kind of table that it was fitted on.",
@@ -69,7 +69,7 @@ class Prober:
         except MemoryError:
             raise
         except Exception as error:  # libraries refuse values with errors of many kinds
-            raise Refused(error) from error
+            raise StepError(error) from error
         return table
 
     def read(self, columns: Values, rows: Indices, features: Indices) -> Numbers:
@@ -115,7 +115,7 @@ class Prober:
             everything = np.arange(len(found))
             try:
                 row = self.read(tried, np.zeros_like(everything), everything)
-            except Refused:
+            except StepError:
                 half = len(routes) // 2
                 pending += [routes[:half], routes[half:]] if half else []
             else:

@@ -11,13 +11,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._data.source import Source, number_dtype, plain
+from ..._data.levels import plain
+from ..._data.source import Source, number_dtype
 
 BOOLEAN = ("bool", "boolean", "bool[pyarrow]")
 _TEXT = ("str", "large_string", "enum", "categorical")
 
 
-class Tables:
+class TableMaker:
     """Copies of the first reference row, with chosen columns replaced."""
 
     def __init__(self, reference: Source) -> None:
@@ -142,6 +143,6 @@ class Tables:
         """`values` as plain levels, spelt as they will be when read from the user's rows."""
         if values.dtype != object or all(isinstance(value, str) for value in values):
             return [plain(value) for value in values]
-        alone = Tables(self.first.take(columns=[column]))
+        alone = TableMaker(self.first.take(columns=[column]))
         codes, found = Source(alone.build({0: values}, len(values))).distinct(0)
         return self.reference.own_levels(column, (found[code] for code in codes))

@@ -36,7 +36,7 @@ def read_classifier(model: Any, feed: Feed) -> ModelTrees:
         raise Unreadable("The CatBoost model splits on target statistics.", names)
     scale, bias = model.get_scale_and_bias()
     offset = class_offset(model.classes_, n_scores := len(saved["scale_and_bias"][1]))
-    splits = _Splits(saved["features_info"], levels)
+    splits = _SplitReader(saved["features_info"], levels)
     if symmetric := saved.get("oblivious_trees"):
         if sum(2 << len(tree["splits"] or ()) for tree in symmetric) > MAX_NODES:
             raise Unreadable(f"The CatBoost model's trees have over {MAX_NODES:,} nodes.", names)
@@ -110,7 +110,7 @@ def _saved(model: Any, levels: dict[int, tuple[Level, ...]]) -> dict[str, Any]:
         return json.loads(path.read_bytes())
 
 
-class _Splits:
+class _SplitReader:
     """Translates CatBoost's splits, which number the two kinds of column apart."""
 
     def __init__(self, info: dict[str, Any], levels: dict[int, tuple[Level, ...]]) -> None:
@@ -134,7 +134,7 @@ class _Splits:
         return column, 0.0, True, self.left_sets.index(others)
 
 
-def _symmetric_tree(tree: dict[str, Any], splits: _Splits, n_scores: int) -> Tree:
+def _symmetric_tree(tree: dict[str, Any], splits: _SplitReader, n_scores: int) -> Tree:
     """Split i gives bit i of a leaf's number, so the last split is at the root."""
     by_depth = np.array([*map(splits.read, reversed(tree["splits"] or ())), _LEAF])
     nodes = by_depth.repeat(2 ** np.arange(len(by_depth)), axis=0)
@@ -144,7 +144,7 @@ def _symmetric_tree(tree: dict[str, Any], splits: _Splits, n_scores: int) -> Tre
     return _breadth_first(nodes, values)
 
 
-def _nested_tree(root: dict[str, Any], splits: _Splits, n_scores: int) -> Tree:
+def _nested_tree(root: dict[str, Any], splits: _SplitReader, n_scores: int) -> Tree:
     order = [root]
     for node in order:
         order += [node["left"], node["right"]] if "split" in node else []

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data.source import plain
+from ..._data.levels import plain
 from ..._ensemble import Column, Ensemble, ModelTrees, Tree
 from ..refusals import Unreadable
 from .common import LeftSets, class_offset, fitted_names, set_bits, sklearn_nodes

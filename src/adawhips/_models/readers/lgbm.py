@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
-from ..._data.source import Source, plain
+from ..._data.levels import plain
+from ..._data.source import Source
 from ..._ensemble import Column, Ensemble, ModelTrees, Tree
 from ..refusals import Unreadable
 from .common import LeftSets, class_offset, set_bits

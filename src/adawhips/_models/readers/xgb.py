@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.exceptions import NotFittedError
 
-from ..._data.source import Source, plain
+from ..._data.levels import plain
+from ..._data.source import Source
 from ..._ensemble import Column, Ensemble, ModelTrees, Tree
 from ..refusals import Unreadable, class_name, multi_output
 from .common import LeftSets, class_offset, float32_cuts
@@ -38,11 +39,13 @@ def read_classifier(model: Any, feed: Feed) -> ModelTrees:
 
 def read_booster(booster: Any, feed: Feed) -> ModelTrees:
     learner = _learner(booster, booster)
-    margins = _Margins(booster, linear=learner["gradient_booster"]["name"] == "gblinear")
+    margins = Margins(booster, linear=learner["gradient_booster"]["name"] == "gblinear")
     return _read(learner, feed, LibraryPredict(margins, threshold=0.0))
 
 
-class _Margins:
+class Margins:
+    """A bare Booster as a function from rows to raw scores."""
+
     linear = False  # for one that was saved without it
 
     def __init__(self, booster: Any, linear: bool = False) -> None:

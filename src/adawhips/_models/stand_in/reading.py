@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data.errors import Refusal
+from ..._data.errors import Refusal, first_line
 from ..._data.schema import match_columns
 from ..._data.source import Source
 from ..._ensemble import UNREAD, Column, Ensemble, ModelTrees, Tree
@@ -80,7 +80,7 @@ def _labels(model: Any, predict: Callable[[Any], Any], rows: Source) -> NDArray[
             "The model refuses {table}. It says: {cause}\nPass rows that model.predict accepts, "
             "in the kind of table that it was fitted on.",
             rows.what,
-            cause=str(error).strip().partition("\n")[0],
+            cause=first_line(error),
         ) from error
     if labels.ndim > 1 and labels.size > rows.n_rows:
         raise multi_output(model, labels.size // rows.n_rows)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.dates import Date
-from ..._data.source import plain
+from ..._data.levels import plain
 from ..._results.figures import interval
 from ..._results.parts import Figures, HoldoutFigures
 from ..._syntax.json_members import NULL, SCALAR, checked, damaged

@@ -50,7 +50,7 @@ def to_document(one: ExplanationData) -> Members:
         "margin": optional(float, one.margin),
         "probabilities": None if probabilities is None else [*map(float, probabilities)],
         "row_values": None if values is None else [*map(_row_value, values)],
-        **_verdict_members(one),
+        **_status_members(one),
         "rule": one.rule.to_dict(),
         **_figure_members(one),
     }
@@ -69,20 +69,20 @@ def _row_pieces(batch: BatchData[Any]) -> Iterator[str]:
     parts = [catalogue.parts(rule, context) for rule in range(len(catalogue.counts))]
     # The reason is worded for an explained row, though it does not depend on that row's values.
     rules = [context.explanation(ExplanationData, one, row_values=()) for one in parts]
-    verdicts = np.array([_members_text(_verdict_members(rule)) for rule in rules], dtype=object)
+    statuses = np.array([_members_text(_status_members(rule)) for rule in rules], dtype=object)
     endings = [
         f', "rule": {text}, {_members_text(_figure_members(rule))}}}'
         for text, rule in zip(_rule_texts(catalogue), rules, strict=True)
     ]
-    verdict_of_row = verdicts[catalogue.rule_of_row]
-    unfamiliar = np.flatnonzero(batch._rows.unfamiliar)  # only these have a verdict of their own
+    status_of_row = statuses[catalogue.rule_of_row]
+    unfamiliar = np.flatnonzero(batch._rows.unfamiliar)  # only these have a status of their own
     if len(unfamiliar):
-        verdict_of_row[unfamiliar] = [_members_text(_verdict_members(x)) for x in batch[unfamiliar]]
+        status_of_row[unfamiliar] = [_members_text(_status_members(x)) for x in batch[unfamiliar]]
     for start in range(0, len(batch), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         openings = chain([", {" if start else "{"], repeat(", {"))
         shared = map(endings.__getitem__, catalogue.rule_of_row[rows].tolist())
-        columns = _own_texts(batch, rows), verdict_of_row[rows].tolist(), shared
+        columns = _own_texts(batch, rows), status_of_row[rows].tolist(), shared
         yield from chain.from_iterable(zip(openings, *columns, strict=False))
 
 
@@ -156,7 +156,7 @@ def _row_value(cell: RowValue) -> Members:
     return {"value": write_scalar(cell.value), "imputed": write_scalar(cell.imputed)}
 
 
-def _verdict_members(one: ExplanationData) -> Members:
+def _status_members(one: ExplanationData) -> Members:
     return {
         "status": one.status.value,
         "reason": reason_text(one),

@@ -75,7 +75,7 @@ KINDS = {
     "sample": Kind(Sample, "table labels outcomes index"),
     "table": Kind(Table, "matrix levels"),
     "predictor": Kind(
-        Predictor, "reading schema outdated", getters={"outdated": Predictor._is_outdated}
+        Predictor, "reading schema outdated", getters={"outdated": Predictor.is_outdated}
     ),
     "schema": Kind(Schema, "columns names keys template originals mixed_gaps date_layouts"),
     "model trees": Kind(
@@ -92,5 +92,5 @@ KINDS = {
         Column, "levels missing_ok unseen_ok lowest highest marker doubt fill coded is_date"
     ),
     "library predict": Kind(LibraryPredict, "predict categories names threshold"),
-    "xgboost margins": Kind(xgb._Margins, "booster linear"),
+    "xgboost margins": Kind(xgb.Margins, "booster linear"),
 }

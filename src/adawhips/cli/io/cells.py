@@ -18,8 +18,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..._data.dates import ISO_DATE
+from ..._data.errors import some_names
 from ..._data.levels import plain
-from ..._data.source import _some
 from ..._ensemble import Level
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
@@ -157,7 +157,7 @@ def _floats(column: pa.Array) -> NDArray[np.float64]:
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-class Levels:
+class LevelReader:
     """Reads a column's cells as the model's own levels, so that `NA` and `01` stay as they are."""
 
     def __init__(
@@ -179,7 +179,7 @@ class Levels:
 
     def read(self, column: pa.Array) -> tuple[NDArray[Any], list[Any]]:
         """Indices into a list of values, in which None is a missing one."""
-        codes, cells = distinct(column)
+        codes, cells = distinct_cells(column)
         values = []
         with _first_row_with(codes):
             for code, cell in enumerate(cells):
@@ -224,7 +224,7 @@ class Levels:
             return text
 
 
-def distinct(column: pa.Array) -> tuple[NDArray[Any], list[Level | None]]:
+def distinct_cells(column: pa.Array) -> tuple[NDArray[Any], list[Level | None]]:
     """A column as indices into a list of its plain values, where None is an empty cell."""
     if is_text(column):
         encoded = as_text(column).dictionary_encode(null_encoding="encode")
@@ -271,7 +271,7 @@ def new_category(
 
 
 def no_other_class(classes: Sequence[Level]) -> Callable[[Level], str]:
-    return lambda _: f"but the model's classes are {_some([str(c) for c in classes])}."
+    return lambda _: f"but the model's classes are {some_names([str(c) for c in classes])}."
 
 
 def tidy(text: str) -> str:

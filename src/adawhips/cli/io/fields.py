@@ -16,13 +16,13 @@ from ..._data.dates import ISO_DATE, from_days
 from ..._data.levels import plain
 from ..._data.schema import Schema
 from ..._ensemble import DROPPED
-from .cells import TRUTH, Notation, as_text, distinct, is_text, tidy
+from .cells import TRUTH, Notation, as_text, distinct_cells, is_text, tidy
 from .model_inputs import Input, ModelInputs
 
 FEW_LEVELS = 50  # a column of text with more values is not checked for new ones
 _NUMBER = r"^[-+\x{2212}]?([.,]?\d[\d.,' ]*(e[+-]?\d+)?|inf|infinity)$"
 
-Kind = Literal["number", "whole", "boolean", "level", "text", "date", "stored", "dropped"]
+FieldKind = Literal["number", "whole", "boolean", "level", "text", "date", "stored", "dropped"]
 
 
 class Field(NamedTuple):
@@ -32,7 +32,7 @@ class Field(NamedTuple):
     """
 
     name: str
-    kind: Kind
+    kind: FieldKind
     levels: tuple[Any, ...] = ()
     dtype: Any = None  # of levels, if they need a certain one; of dates, a time zone or `date`
     gaps: tuple[Any, ...] = (np.nan,)  # the model's spellings of a missing level
@@ -75,7 +75,7 @@ def likely_field(column: Input, sample: pa.Array, notation: Notation) -> Field |
     if not column.levels:
         return None
     known = {str(plain(level)).removesuffix(".0") for level in column.levels}
-    codes, cells = distinct(sample.drop_null())
+    codes, cells = distinct_cells(sample.drop_null())
     found = np.array([tidy(str(cell)).removesuffix(".0") in known for cell in cells], dtype=bool)
     # Arithmetic could turn one set of numbers into another, so these are left to the file.
     are_numbers = column.dtype is None and not isinstance(plain(column.levels[0]), str)

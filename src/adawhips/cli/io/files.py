@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..._data.source import _some
+from ..._data.errors import some_names
 
 CHUNK_CHARACTERS = 2**22  # of a text file
 CHUNK_CELLS = 2**20  # of a Parquet file
@@ -81,15 +81,15 @@ class File:
             if len(absent) == len(found) and any(map(NUMBER.fullmatch, self.header)):
                 raise ValueError(
                     f"{self.path} seems to have no header, and so lacks the columns "
-                    f"{_some(absent)}. Add a first row of column names."
+                    f"{some_names(absent)}. Add a first row of column names."
                 )
             raise ValueError(
-                f"{self.path} lacks the columns {_some(absent)}; its header has "
-                f"{_some(self.header)}. Add or rename them."
+                f"{self.path} lacks the columns {some_names(absent)}; its header has "
+                f"{some_names(self.header)}. Add or rename them."
             )
         if repeated := [name for name in found if len(found[name]) > 1]:
             raise ValueError(
-                f"{self.path} has more than one column named {_some(repeated)}; expected one of "
+                f"{self.path} has more than one column named {some_names(repeated)}; expected one of "
                 "each. Drop or rename the copies."
             )
         return [found[name][0] for name in wanted]

@@ -12,7 +12,16 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .cells import BadCell, Levels, Notation, as_text, distinct, is_text, new_category, read_dates
+from .cells import (
+    BadCell,
+    LevelReader,
+    Notation,
+    as_text,
+    distinct_cells,
+    is_text,
+    new_category,
+    read_dates,
+)
 from .fields import Field, is_numeric
 from .files import Chunk, File
 
@@ -36,7 +45,7 @@ class FrameMaker:
                     f"{file.path}: column {field.name!r}", field.levels, keep_unseen
                 )
                 unseen = (lambda _: None) if field.expects_new else check
-                self._levels[field.name] = Levels(field.levels, notation, unseen)
+                self._levels[field.name] = LevelReader(field.levels, notation, unseen)
 
     def frame(self, chunk: Chunk) -> pd.DataFrame:
         columns = self._written_numbers(chunk)
@@ -70,7 +79,7 @@ class FrameMaker:
         if field.kind == "level":
             return _level_column(field, *self._levels[field.name].read(cells))
         if field.kind == "text":
-            return _level_column(field._replace(dtype="object"), *distinct(cells))
+            return _level_column(field._replace(dtype="object"), *distinct_cells(cells))
         if is_text(cells) and field.kind == "date":
             if field.dtype is date:
                 return read_dates(as_text(cells), self._notation, None).dt.date

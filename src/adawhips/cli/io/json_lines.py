@@ -20,7 +20,7 @@ _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).d
 _TRUTH_WORDS: dict[Any, str] = {True: "True", False: "False"}
 
 
-class Records(NamedTuple):
+class JsonObjects(NamedTuple):
     objects: list[dict[str, Any]]
     places: NDArray[np.int64]  # each one's line
 
@@ -33,13 +33,13 @@ class JsonLinesFile(TextFile):
             raise ValueError(f"{path} is empty; expected a JSON object on each line.")
         self.header = list(dict.fromkeys(chain.from_iterable(first.objects)))
 
-    def _records(self) -> Iterator[Records]:
+    def _records(self) -> Iterator[JsonObjects]:
         with self.text() as text:
             done = 0
             while lines := self.next_lines(text, len(self.header)):
                 filled = ~np.fromiter(map(str.isspace, lines), bool, len(lines))
                 if len(places := np.flatnonzero(filled) + done + 1):
-                    yield Records(self._parse([*compress(lines, filled)], places), places)
+                    yield JsonObjects(self._parse([*compress(lines, filled)], places), places)
                 done += len(lines)
 
     def _parse(self, lines: list[str], places: NDArray[np.int64]) -> list[dict[str, Any]]:
@@ -76,7 +76,7 @@ class JsonLinesFile(TextFile):
             yield Chunk(columns, records.places, np.arange(len(records.places)) + n_rows + 1)
             n_rows += len(records.places)
 
-    def _column(self, records: Records, name: str) -> pa.Array:
+    def _column(self, records: JsonObjects, name: str) -> pa.Array:
         cells: list[Any] = [*map(dict.get, records.objects, repeat(name))]
         kinds = set(map(type, cells))
         if kinds & {list, dict}:

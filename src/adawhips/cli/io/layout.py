@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from ..._data.source import _some
+from ..._data.errors import some_names
 from ...explainer import AdaWHIPS
 from ...term import Term
 from .cells import BadCell, Notation, as_text, is_text
@@ -63,7 +63,9 @@ class Layout:
         given = self._options.features
         if names is not None:
             if given is not None:
-                raise ValueError(f"The model names its columns, {_some(names)}. Drop --features.")
+                raise ValueError(
+                    f"The model names its columns, {some_names(names)}. Drop --features."
+                )
             return names
         if given is None:
             raise ValueError(
@@ -76,7 +78,7 @@ class Layout:
             given = self._header_names(width)
         if not given or len(set(given)) < len(given) or width not in (0, len(given)):
             raise ValueError(
-                f"--features gives {len(given)} names ({_some(given)}), but the model needs "
+                f"--features gives {len(given)} names ({some_names(given)}), but the model needs "
                 f"{width or 'all'} different ones. List its columns, in order."
             )
         return given

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from ..._data.errors import first_line
 from ..._runtime.extras import require
 
 # What supported models hold, beyond the estimators that skops trusts. Trusting all of `sklearn.*`
@@ -111,7 +112,7 @@ def _loading(path: Path, kind: str) -> Iterator[None]:
                 f"{path} uses code from the script or notebook that saved it ({error}). Move that "
                 "code to a module, save the model again, and put the module's folder on PYTHONPATH."
             ) from error
-        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        cause = first_line(error)[:200] or type(error).__name__
         raise ValueError(
             f"{path} cannot be loaded as {kind} file ({cause}). Save the model again, with the "
             "library versions that are installed here."

@@ -45,7 +45,7 @@ class Input:
 
 
 # For each column that a step gets or gives, the raw column if it is still unchanged.
-Columns = list[Input | None]
+Origins = list[Input | None]
 
 
 def model_columns(model: Any) -> tuple[tuple[str, ...] | None, int]:
@@ -114,7 +114,7 @@ class ModelInputs:
         self._sample, self._searched = sample, {id(model)}
         self._follow(model, [*self.known.values()])
 
-    def _follow(self, step: Any, columns: Columns | None) -> Columns | None:
+    def _follow(self, step: Any, columns: Origins | None) -> Origins | None:
         """Note what `step` does with its columns, and return its output's. None is unknown."""
         step = thawed(step)
         if isinstance(step, str):
@@ -142,10 +142,10 @@ class ModelInputs:
             self._last_reader(step, columns)
         return None
 
-    def _column_transformer(self, step: Any, columns: Columns) -> Columns:
+    def _column_transformer(self, step: Any, columns: Origins) -> Origins:
         if not hasattr(step, "transformers_"):
             raise unfitted(step)
-        made: Columns = []
+        made: Origins = []
         for name, part, _ in step.transformers_:
             taken = [columns[at] for at in step._transformer_to_input_indices[name]]
             given = self._follow(part, taken) if taken else []
@@ -154,7 +154,7 @@ class ModelInputs:
             made += given if given is not None and len(given) == width else [None] * width
         return made
 
-    def _last_reader(self, step: Any, columns: Columns) -> None:
+    def _last_reader(self, step: Any, columns: Origins) -> None:
         read, library = _read(columns), _library(step)
         if isinstance(step, OneHotEncoder | OrdinalEncoder | TargetEncoder):
             for column, levels in zip(columns, getattr(step, "categories_", ()), strict=False):
@@ -181,7 +181,7 @@ class ModelInputs:
         for column in read:
             column.as_numbers = True
 
-    def _native_categories(self, step: Any, columns: Columns) -> None:
+    def _native_categories(self, step: Any, columns: Origins) -> None:
         booster = _booster(step)
         coded = [kind == "c" for kind in getattr(booster, "feature_types", None) or ()]
         if self._sample is None or not (any(coded) or getattr(booster, "pandas_categorical", None)):
@@ -226,7 +226,7 @@ def _stores_levels(booster: Any) -> bool:
     return bool(trees.get("gbtree", trees)["model"].get("cats", {}).get("enc"))
 
 
-def _read(columns: Columns) -> list[Input]:
+def _read(columns: Origins) -> list[Input]:
     raw = [column for column in columns if column is not None]
     for column in raw:
         column.is_read = True
@@ -245,7 +245,7 @@ def _side_by_side(step: Any) -> list[Any]:
     return [Pipeline([("", part) for part in (*one.steps, one.trees)]) for one in inside]
 
 
-def _imputer(step: Any, columns: Columns) -> Columns | None:
+def _imputer(step: Any, columns: Origins) -> Origins | None:
     marker = step.missing_values
     for column in _read(columns):
         column.as_numbers |= getattr(step, "strategy", None) in ("mean", "median")

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ..._data.errors import Refusal
 from ..._runtime.extras import require
-from .cells import BadCell, Levels, Notation, as_text, no_other_class
+from .cells import BadCell, LevelReader, Notation, as_text, no_other_class
 from .files import File
 from .frames import FrameMaker, locating
 from .layout import Layout
@@ -96,7 +96,9 @@ class Reader:
         """True labels, written as the model's classes or as their --class-names."""
         spellings = dict(zip(self._layout.class_names or (), self._layout.classes, strict=False))
         spellings |= {label: label for label in self._layout.classes}
-        codes, values = Levels([*spellings], notation, no_other_class([*spellings])).read(cells)
+        codes, values = LevelReader([*spellings], notation, no_other_class([*spellings])).read(
+            cells
+        )
         if None in values:
             row = int(np.argmax(np.array([value is None for value in values])[codes]))
             raise BadCell(row, "has no outcome. Fill it in, remove the row or drop --outcome.")

@@ -30,7 +30,7 @@ _GONE: dict[str, dict[str, Any]] = {
     "_fitted": {"Sample": Saved, "_restore": explainers.fitted},
     "_labeller": {"Labeller": explainers.predictor},
     "_models._inputs": {"Labeller": Saved},
-    "_models.xgb": {"_Margins": xgb._Margins},
+    "_models.xgb": {"_Margins": xgb.Margins},
     "_options": {"Options": Saved},
     "_parts": {"Status": Status} | {part.__name__: part for part in _PARTS},
     "_records": {"Context": Saved, "Records": batches.Records},

@@ -66,7 +66,7 @@ def _read_again(saved: Predictor, reference: Table) -> Predictor:
     leave more to the model's own methods, and so are slower.
     """
     old, schema = saved.reading, saved.schema
-    if saved._is_outdated():
+    if saved.is_outdated():
         return saved
     try:
         rows = Source(schema.decode(reference))
