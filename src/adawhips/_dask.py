@@ -50,8 +50,7 @@ def _as_before_dask(rows: Any, predictor: Any) -> Any:
 
 def _check_text(schema: Any, at: int) -> None:
     """Refuse a column if the model tells apart what Dask's text no longer does."""
-    column, originals = schema.columns[at], schema.originals.get(at, {})
-    levels = (originals.get(level, level) for level in column.levels)
+    column, levels = schema.columns[at], schema.original_levels(at)
     if others := [level for level in levels if spelling(level) != "text"]:
         lost = f"expects values such as {others[0]!r}"
     elif at in schema.mixed_gaps and not column.missing_ok:

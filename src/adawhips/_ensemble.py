@@ -40,6 +40,7 @@ class Column:
     is_date: bool = False
 
 
+ANY_NUMBER = Column(missing_ok=True, lowest=-np.inf, highest=np.inf)
 DROPPED = Column(levels=(), missing_ok=True, unseen_ok=True)  # no step of the model reads it
 # Under a stand-in, rules leave out these two kinds, and the model still gets the user's values.
 FREE_TEXT = Column(levels=())

@@ -12,7 +12,7 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from decimal import Decimal
 from functools import reduce
 from typing import Any, NamedTuple
@@ -398,7 +398,6 @@ class ReferenceAdaWHIPS:
             value = row.table.value(0, j)
             return RowValue(value, self.trees.columns[j].fill if value is None else None)
 
-        recorded = {**asdict(self.options), "exclude_features": [*self.options.exclude_features]}
         prior, reference = (
             float(self.class_counts[c] / self.n_rows),
             Figures(*counts(self.reference)),
@@ -416,7 +415,7 @@ class ReferenceAdaWHIPS:
             row_values=tuple(row_value(condition.nodes[0].column) for condition in rule),
             prior=prior,
             margin=margin,
-            provenance=Provenance(__version__, recorded, "", ""),
+            provenance=Provenance(__version__, self.options.to_dict(), "", ""),
             estimate=Estimate(n_rows, m, n, expected if reference.n_covered else None),
             unfamiliar=self._unfamiliar(rule, row, c),
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from ._results.reason import USUAL_PRIOR, disclosures
 from ._results.status import Status
 from ._results.text import paragraph
 from ._results.wording import PLAIN, cases, class_text, leading_text, outcome_text, percent
+from ._runtime.checks import whole
 from .rule import Rule
 
 Positions = NDArray[np.intp]
@@ -202,9 +202,7 @@ def summarize(
     Each class gets up to `max_rules` of its rows' own rules, by greedy set cover, and its
     `max_weak` most frequent weak rules. With `max_rules=0` the batch's rows are not needed.
     """
-    for name, limit in (("max_rules", max_rules), ("max_weak", max_weak)):
-        if not isinstance(limit, Integral) or limit < 0:
-            raise ValueError(f"{name} is {limit!r}; expected a whole number, 0 or more.")
+    max_rules, max_weak = whole("max_rules", max_rules, 0), whole("max_weak", max_weak, 0)
     summarizer = _Summarizer(batch, max_rules, max_weak)
     subgroups = []
     if by is not None:
@@ -216,8 +214,8 @@ def summarize(
                 "subgroups. Put the values into bands first."
             )
         subgroups = [summarizer.summary(rows, plain(values[codes[rows[0]]])) for rows in groups]
-    whole = summarizer.summary(np.arange(len(batch)))
-    return replace(whole, subgroups=tuple(subgroups), notes=tuple(disclosures(batch.provenance)))
+    of_all = summarizer.summary(np.arange(len(batch)))
+    return replace(of_all, subgroups=tuple(subgroups), notes=tuple(disclosures(batch.provenance)))
 
 
 def distinct_rules(batch: BatchData[Any]) -> tuple[Positions, Positions]:

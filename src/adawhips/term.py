@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from ._data.dates import Date, as_days
 from ._data.levels import plain
-from ._data.source import Source, as_numbers
+from ._data.source import Source, as_numbers, is_numbered
 from ._ensemble import Level
 from ._syntax.fields import COMPARISONS, MISSING_OPS, SET_OPS
 from ._syntax.printer import term_text, value_text
@@ -216,8 +216,8 @@ def column_positions(
     """
     wanted = [term.feature for term in terms]
     if source.names is not None:
-        numbered = source.names == tuple(map(str, range(source.n_columns)))
-        if not numbered or (feature_names is None and set(wanted) <= set(source.names)):
+        has_them = feature_names is None and set(wanted) <= set(source.names)
+        if has_them or not is_numbered(source.names):
             return source.positions(wanted)
     if feature_names is None:
         return [_bare_position(term, source) for term in terms]
@@ -226,9 +226,8 @@ def column_positions(
             f"feature_names is {reprlib.repr(feature_names)}, but {source.what} has "
             f"{source.n_columns} columns; expected a list with one name for each."
         )
-    named = Source(np.empty((0, source.n_columns)), "feature_names")
-    named.names = tuple(map(str, feature_names))
-    return named.positions(wanted)
+    names = tuple(map(str, feature_names))
+    return Source(np.empty((0, len(names))), "feature_names", names).positions(wanted)
 
 
 def _bare_position(term: Term, source: Source) -> int:

@@ -185,9 +185,9 @@ class Adapter:
 
     def _keeps_gaps(self, at: int) -> bool:
         """Whether None and NaN can differ in a column. Among numbers or dates they cannot."""
-        originals = self.schema.originals.get(at, {})
-        levels = (originals.get(level, level) for level in self.schema.columns[at].levels or ())
-        return self.reference_form.dtypes[at] == "object" or any(isinstance(v, str) for v in levels)
+        if self.reference_form.dtypes[at] == "object":
+            return True
+        return any(isinstance(level, str) for level in self.schema.original_levels(at))
 
     def _other_gaps(self, at: int, cells: Any) -> bool:
         own = spelling(self.reference_gap(at))

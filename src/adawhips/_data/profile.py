@@ -75,24 +75,13 @@ def _flags(table: Table) -> list[_Group]:
     for position in np.flatnonzero(may_be_flags).tolist():
         if tuple(table.levels.get(position, (0, 1))) != (0, 1):  # codes that are not the values
             continue
-        rows, values = column_entries(table, position)
+        rows, values = table.entries(position)
         is_one = values == 1
         if is_one.all():
             flags.append(_Group([position], rows))
         elif (is_one | (values == 0) | np.isnan(values)).all():
             flags.append(_Group([position], rows[is_one]))
     return flags
-
-
-def column_entries(table: Table, position: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The rows and values of a column, without its zeros. A sparse table may keep some zeros."""
-    if isinstance(table.matrix, np.ndarray):
-        column = table.column(position)
-        rows = np.flatnonzero(column != 0)
-        return rows, column[rows]
-    by_column = table._by_column
-    stored = slice(*by_column.indptr[position : position + 2])
-    return by_column.indices[stored], by_column.data[stored]
 
 
 def _evidence(counts: list[int], n_rows: int) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._ensemble import DROPPED, FREE_TEXT, UNREAD, Column, Level
 from .building import table_like
-from .dates import as_days, from_days, layout_of
+from .dates import from_days, layout_of
 from .levels import LevelCodes, as_passed, level_codes, lookup, objects, plain, recode, spelling
 from .privacy import template_of
 from .rows import tuple_names
@@ -127,6 +127,11 @@ class Schema:
     def _matches(self) -> dict[tuple[str, ...], list[int]]:
         return {}
 
+    def original_levels(self, position: int) -> Iterator[Any]:
+        """A column's known levels by code, each as the reference's own object."""
+        originals = self.originals.get(position, {})
+        return (originals.get(level, level) for level in self.columns[position].levels or ())
+
     def positions_of(self, features: Sequence[str], what: str) -> list[int]:
         if unknown := [name for name in features if name not in self.position]:
             shown = ", ".join(map(repr, self.names[:12])) + ", ..." * (len(self.names) > 12)
@@ -173,9 +178,8 @@ class Schema:
         matrix, columns = self._numbers(source, where), {}
         levels: dict[int, Sequence[Level]] = {}
         for at in self._dates:
-            what = f"{source.what}, {source.label(where[at])},"
-            columns[at] = as_days(source.column(where[at]), what)
-        as_codes = self.holding_codes(source) if self.coded else ()
+            columns[at] = source.days(where[at])
+        as_codes = self.holding_codes(source)
         for at, known in self.codes.items():
             is_skipped = at in self.dropped and (not with_unused or where[at] == ABSENT)
             if is_skipped or at in self.unread:
@@ -191,6 +195,8 @@ class Schema:
 
     def holding_codes(self, source: Source) -> list[int]:
         """The columns in which numbers stand for categories, as XGBoost and LightGBM read them."""
+        if not self.coded:
+            return []
         where = self.where(source)
         numbers = [
             at

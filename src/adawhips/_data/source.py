@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._ensemble import Level
+from .dates import as_days
 from .errors import Refusal, some_names
 from .levels import distinct_objects, objects, plain
 
@@ -84,13 +85,14 @@ class Source:
         names, found = self.names or (), self.find(wanted)
         if absent := [name for name, at in zip(wanted, found, strict=True) if at is None]:
             raise self.refusal(
-                f"lacks the columns {some_names(absent)}; it has {some_names(names)}. Add or rename them."
+                f"lacks the columns {some_names(absent)}; it has {some_names(names)}. Add or "
+                "rename them."
             )
         counts, positions = Counter(names), [at for at in found if at is not None]
         if repeated := [names[at] for at in positions if counts[names[at]] > 1]:
             raise self.refusal(
-                f"has more than one column named {some_names(repeated)}; expected one of each. Drop or "
-                "rename the copies."
+                f"has more than one column named {some_names(repeated)}; expected one of each. "
+                "Drop or rename the copies."
             )
         return positions
 
@@ -165,6 +167,10 @@ class Source:
             row = next((row for row, cell in enumerate(values) if not _is_number(cell)), None)
             wording = "{table}, {cause}" + ("" if row is None else " The first is in {row}.")
             raise Refusal(wording, self.what, row, str(error)) from None
+
+    def days(self, position: int) -> NDArray[np.float64]:
+        """A column of dates as days since 1970, with NaN where it is missing."""
+        return as_days(self.column(position), f"{self.what}, {self.label(position)},")
 
     def distinct(self, position: int) -> tuple[NDArray[np.intp], list[Any]]:
         """A column as indices into its distinct cells, with each spelling of a gap kept apart."""

@@ -53,9 +53,8 @@ class Table:
         factors = np.random.default_rng(0).integers(2**63, size=self.matrix.shape[1], dtype="u8")
         keys = labels.astype(np.uint64)
         for rows, part in self._pieces():
-            cells = np.where(np.isnan(part), np.nan, part + 0.0).astype(
-                np.float64
-            )  # one NaN, one 0
+            # All gaps must have the same bits, and so must 0.0 and -0.0.
+            cells = np.where(np.isnan(part), np.nan, part + 0.0).astype(np.float64)
             for position, levels in self.levels.items():  # an unseen level's code is not fixed
                 hashes = np.array([*map(hash, levels), -1])
                 cells[:, position] = lookup(part[:, position], hashes)
@@ -75,10 +74,20 @@ class Table:
     def column(self, position: int) -> NDArray[np.float64]:
         if isinstance(self.matrix, np.ndarray):
             return np.ascontiguousarray(self.matrix[:, position], dtype=np.float64)
-        by_column, values = self._by_column, np.zeros(len(self))
-        stored = slice(*by_column.indptr[position : position + 2])
-        values[by_column.indices[stored]] = by_column.data[stored]
+        rows, stored = self.entries(position)
+        values = np.zeros(len(self))
+        values[rows] = stored
         return values
+
+    def entries(self, position: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The rows and values of a column, less its zeros. A sparse table may keep some zeros."""
+        if isinstance(self.matrix, np.ndarray):
+            column = self.column(position)
+            rows = np.flatnonzero(column != 0)
+            return rows, column[rows]
+        by_column = self._by_column
+        stored = slice(*by_column.indptr[position : position + 2])
+        return by_column.indices[stored], by_column.data[stored]
 
     def value(self, row: int, position: int) -> Level | None:
         number = float(self.matrix[row, position])

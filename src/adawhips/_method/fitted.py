@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -133,7 +133,7 @@ class Fitted:
         hidden += [at for at, column in enumerate(predictor.schema.columns) if column == FREE_TEXT]
         provenance = Provenance(
             __version__,
-            {**asdict(self.options), "exclude_features": list(self.options.exclude_features)},
+            self.options.to_dict(),
             fingerprint_of(predictor.reading),
             table_fingerprint(reference.table),
             hidden_features=tuple(predictor.schema.names[at] for at in hidden),

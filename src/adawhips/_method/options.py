@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any
 
@@ -52,6 +52,10 @@ class Options:
                 "it. Leave it out, or use the default search."
             )
         return options
+
+    def to_dict(self) -> dict[str, Any]:
+        """As a result's provenance holds them, ready for JSON."""
+        return asdict(self) | {"exclude_features": list(self.exclude_features)}
 
 
 def _threshold(value: Any) -> float:

@@ -196,7 +196,7 @@ class Trust:
         """Sort the cells of the categorical columns into the known, the unsure and the new."""
         schema = self._schema
         where = schema.where(source)
-        as_codes = schema.holding_codes(source) if schema.coded else ()
+        as_codes = schema.holding_codes(source)
         for at in self._categorical:
             codes, cells = source.distinct(where[at])
             known, unsure, fresh = schema.codes[at], [], {}

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from .._data.dates import Date
 from .._ensemble import Level
 from .._syntax.printer import name_text, value_text
+from .wording import class_text
 
 CAVEAT = "Such a change alters the model's decision. It need not alter the real outcome."
 
@@ -45,7 +46,7 @@ class Answer:
     ) -> str:
         """The answer on one line, with each column's `name`, and its `unit` after new values."""
         wanted = self.new_prediction_name
-        wanted = "otherwise" if wanted is None else _on_one_line(wanted)
+        wanted = "otherwise" if wanted is None else class_text(wanted)
         if not self.found:
             return (
                 f"The search found no change within the limits that makes the model decide "
@@ -77,10 +78,6 @@ class Answer:
                 for column, (old, new) in self.changes.items()
             },
         }
-
-
-def _on_one_line(text: str) -> str:
-    return text if text.isprintable() and text.strip() else value_text(text)
 
 
 def _shortened(old: Level | None, new: Level) -> Level | None:

@@ -32,14 +32,10 @@ def rule_columns(batch: BatchData[Any]) -> Columns:
     return columns
 
 
-def _share(part: NDArray[Any], whole: NDArray[Any]) -> NDArray[np.float64]:
-    return np.where(whole > 0, figures.precision(part, whole), np.nan)
-
-
 def _figures(batch: BatchData[Any], prefix: str, n_rows: int, outcome_counts: Any) -> Columns:
     counts = batch._catalogue.counts
     m, n, observed = (counts[prefix + name] for name in ("m", "n", "observed"))
-    found = {"precision": _share(n, m)}
+    found = {"precision": figures.share_or_nan(n, m)}
     if prefix:
         pairs, pair = np.unique(m << 32 | n, return_inverse=True)  # intervals are slow
         low, high = figures.interval(pairs & 0xFFFFFFFF, pairs >> 32)
@@ -48,7 +44,7 @@ def _figures(batch: BatchData[Any], prefix: str, n_rows: int, outcome_counts: An
     found["stability"] = figures.stability(n, m, len(batch.classes))
     found |= {"n_covered": m, "n_agreeing": n}
     if outcome_counts is not None:
-        found["outcome_rate"] = _share(observed, m)
+        found["outcome_rate"] = figures.share_or_nan(observed, m)
         found["base_rate"] = np.array(outcome_counts, dtype=np.float64)[counts["label"]] / n_rows
     return {prefix + name: values for name, values in found.items()}
 
@@ -59,7 +55,9 @@ def term_columns(batch: BatchData[Any]) -> Columns:
     slots, offsets = batch._slots(everything)
     row = np.repeat(np.arange(len(batch)), np.diff(offsets))
     m, n, _ = catalogue.spaces[slots].T
-    contrast = _share(n, m) - _share(batch.n_agreeing, batch.n_covered)[row]
+    contrast = (
+        figures.share_or_nan(n, m) - figures.share_or_nan(batch.n_agreeing, batch.n_covered)[row]
+    )
     order = np.lexsort((contrast, row))  # NaN sorts last
     ids = catalogue.term_ids[slots[order]]
     values = [cell.value for cells in batch._row_values(everything) for cell in cells]

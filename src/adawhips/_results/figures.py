@@ -20,6 +20,11 @@ def precision(n_agreeing: Any, n_covered: Any) -> Any:
     return _share(n_agreeing, n_covered)
 
 
+def share_or_nan(part: Any, whole: Any) -> NDArray[np.float64]:
+    """For a table, in which a figure that rests on no rows must not read as 0."""
+    return np.where(whole > 0, _share(part, whole), np.nan)
+
+
 def coverage(n_covered: Any, n_rows: Any) -> Any:
     """The share of rows that are covered; 0 if there are none."""
     return _share(n_covered, n_rows)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .._data.levels import objects
 from .batch_data import Explained
 from .catalogue import Catalogue
 from .context import RULE_COUNTS, Context, RuleCounts
@@ -27,9 +28,6 @@ def batch_parts(
     catalogue = _catalogue(explanations, label_of)
     given = [one.probabilities for one in explanations]
     probabilities = np.array(given, dtype=np.float64) if given and None not in given else None
-
-    def objects(values: Iterable[Any]) -> Any:
-        return np.fromiter(values, dtype=object, count=len(explanations))
 
     rows = Explained(
         index=objects(one.index for one in explanations),

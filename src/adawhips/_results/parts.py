@@ -121,5 +121,5 @@ class Provenance:
     stand_in: bool = False  # the terms come from trees that imitate the model
 
 
-def counted(n: int, one: str, many: str | None = None) -> str:
-    return f"{n:,} {one if n == 1 else many or one + 's'}"
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"

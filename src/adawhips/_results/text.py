@@ -11,6 +11,7 @@ from .leading import Basis, Leading
 from .parts import Figures
 from .wording import (
     PLAIN,
+    agreeing_text,
     class_text,
     interval_text,
     kind_of,
@@ -74,9 +75,7 @@ def _conditions(explanation: ExplanationData, with_others: bool) -> Iterator[str
         columns.append(["This case", *map(row_value_text, terms, values)])
     if with_others:
         others = (
-            f"{space.n_agreeing:,} of {space.n_covered:,} get this decision"
-            if space.n_covered
-            else "none"
+            f"{agreeing_text(space)} get this decision" if space.n_covered else "none"
             for space in explanation.counterfactuals
         )
         columns.append(["Other cases that fail only this", *others])
@@ -103,7 +102,7 @@ def _precision(explanation: ExplanationData) -> Iterator[str]:
 
 
 def _counted(name: str, figures: Figures, note: str) -> list[str]:
-    counts = f"{figures.n_agreeing:,} of {figures.n_covered:,}{note}"
+    counts = f"{agreeing_text(figures)}{note}"
     return [f"  {name}", percent(figures.precision), counts]
 
 

@@ -14,7 +14,7 @@ from .._syntax.printer import AND, name_text, term_text, value_text
 from ..rule import Rule
 from ..term import Term
 from .leading import Basis, Leading
-from .parts import Figures, HoldoutFigures, RowValue, counted
+from .parts import Counterfactual, Figures, HoldoutFigures, RowValue, counted
 
 _SIGNS = {"<=": "≤", ">=": "≥", "!=": "≠"}
 MOST_LEVELS, SHOWN_LEVELS = 8, 4  # a longer list than the first is cut to the second
@@ -53,6 +53,10 @@ def share(part: int, whole: int) -> str:
     if part == whole:
         return f"all {whole:,}" if whole > 1 else "1 of 1" if whole else "no cases"
     return f"{part:,} of {whole:,} ({percent(part / whole)})"
+
+
+def agreeing_text(counts: Figures | Counterfactual) -> str:
+    return f"{counts.n_agreeing:,} of {counts.n_covered:,}"
 
 
 def leading_text(leading: Leading) -> str:

@@ -201,7 +201,7 @@ class Audit(AuditData):
             "verdict": np.array([audited.verdict.value for audited in rules], dtype=object),
             "n_covered": n_covered,
             "n_agreeing": n_agreeing,
-            "precision": np.where(n_covered, figures.precision(n_agreeing, n_covered), np.nan),
+            "precision": figures.share_or_nan(n_agreeing, n_covered),
             "precision_low": low,
             "precision_high": high,
             "coverage": n_covered / self.n_rows,

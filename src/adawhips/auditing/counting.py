@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._data import bitsets
-from .._data.dates import Date, as_days
+from .._data.dates import Date
 from .._data.errors import Refusal
 from .._data.source import Source
 from .._models.predictor import Labels
@@ -97,8 +97,7 @@ def _term_masks(terms: Sequence[Term], positions: Sequence[int], source: Source)
         else:
             bitsets.pack(term.mask(source, positions[at]), masks[at])
     for (position, is_date), found in bounds.items():
-        what = f"{source.what}, {source.label(position)},"
-        column = as_days(source.column(position), what) if is_date else source.numbers(position)
+        column = source.days(position) if is_date else source.numbers(position)
         values = np.ascontiguousarray(column)
         masks[found] = _bound_masks([terms[at] for at in found], values)
     return masks

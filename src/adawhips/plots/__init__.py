@@ -15,7 +15,7 @@ from .._results import reason
 from .._results.batch_data import BatchData
 from .._results.explanation_data import ExplanationData
 from .._results.leading import Basis, Leading
-from .._results.wording import Wording, cases, leading_text, percent, points
+from .._results.wording import Wording, agreeing_text, cases, leading_text, percent, points
 from .._runtime.extras import require
 from ..summary import distinct_rules
 from ._axis import FeatureAxis
@@ -53,7 +53,7 @@ def plot_contrasts(
     for y, (contrast, space) in enumerate(zip(contrasts, explanation.counterfactuals, strict=True)):
         note = "unknown"
         if contrast is not None:
-            note = f"{points(contrast)}\n{space.n_agreeing:,} of {space.n_covered:,} agree"
+            note = f"{points(contrast)}\n{agreeing_text(space)} agree"
         ax.annotate(
             note, (1, y), (6, 0), ax.get_yaxis_transform(), "offset points", va="center", size=9
         )
@@ -259,7 +259,7 @@ def _title(ax: Axes, explanation: ExplanationData, wording: Wording) -> None:
     else:
         lines.append(f"Precision {leading_text(leading)}")
         if leading.basis is not Basis.REFERENCE and reference.n_covered:
-            counts = f"{reference.n_agreeing:,} of {reference.n_covered:,}"
+            counts = agreeing_text(reference)
             lines.append(f"On reference cases {percent(reference.precision)} ({counts})")
     lines += [_wrap(note, 60) for note in reason.disclosures(explanation.provenance, wording)]
     ax.set_title("\n".join(lines), loc="left", size=11, **LITERAL)

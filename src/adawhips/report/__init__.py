@@ -19,6 +19,7 @@ from .._results.explanation_data import ExplanationData
 from .._results.leading import Leading
 from .._results.wording import (
     Wording,
+    agreeing_text,
     cases,
     interval_text,
     leading_text,
@@ -173,7 +174,7 @@ def _figures(one: ExplanationData) -> list[str]:
     """A row's cells for its first figure and its reference counts."""
     if not reason.has_evidence(one):
         return ["", ""]
-    return [leading_text(Leading.of(one)), f"{one.n_agreeing:,} of {one.n_covered:,}"]
+    return [leading_text(Leading.of(one)), agreeing_text(one.reference)]
 
 
 @cache

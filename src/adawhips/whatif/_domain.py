@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.profile import column_entries, resolution
+from .._data.profile import resolution
 from .._data.table import Table
 
 # A column with no resolution moves in steps of at most this share of its range.
@@ -32,7 +32,7 @@ class Domain:
         if isinstance(table.matrix, np.ndarray):
             values = table.column(position)
         else:
-            values = column_entries(table, position)[1].astype(np.float64)
+            values = table.entries(position)[1].astype(np.float64)
             values = np.append(values, np.zeros(min(len(table) - len(values), len(values) + 1)))
         values = values[np.isfinite(values) & (values != (np.nan if missing is None else missing))]
         if not len(values):

@@ -47,7 +47,7 @@ def edited(schema: Schema, source: Source, edits: Edits) -> Source:
     """A copy of the table with the edits made. A dtype widens if it cannot hold a new value."""
     place = np.array(schema.where(source))
     columns = np.unique(edits.columns).tolist()
-    as_codes = schema.holding_codes(source) if schema.coded else ()
+    as_codes = schema.holding_codes(source)
     # For the columns that are not plain numbers, the new values as the table holds them.
     spelled = {
         at: _spelled(schema, source, at, edits.new[edits.columns == at])
@@ -73,9 +73,8 @@ def edited(schema: Schema, source: Source, edits: Edits) -> Source:
 
 
 def _spelled(schema: Schema, source: Source, at: int, encoded: NDArray[Any]) -> NDArray[Any]:
-    if levels := schema.columns[at].levels:
-        originals = schema.originals.get(at, {})
-        return objects(originals.get(levels[code], levels[code]) for code in encoded.astype(int))
+    if levels := list(schema.original_levels(at)):
+        return objects(levels[code] for code in encoded.astype(int))
     moments = [Date(days).to_datetime() for days in encoded]
     cells = source.column(schema.where(source)[at])
     example = next((cell for cell in cells if plain(cell) is not None), None)

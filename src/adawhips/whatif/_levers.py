@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._data.profile import column_entries, dummy_groups
+from .._data.profile import dummy_groups
 from .._data.table import Table
 from .._ensemble import Level
 from .._models.predictor import Predictor
@@ -150,7 +150,7 @@ def _new_bins(count: int) -> NDArray[Any]:
 
 def _dummy_bins(reference: Table, columns: list[int]) -> NDArray[Any]:
     """A bin for each column, one for a row of zeros, and the gap's."""
-    entries = [column_entries(reference, column)[1] for column in columns]
+    entries = [reference.entries(column)[1] for column in columns]
     counts = np.array([np.count_nonzero(values == 1) for values in entries])
     bins = _new_bins(len(columns) + 2)
     bins["column"][:-2], bins["high"][:-1] = columns, 0.0

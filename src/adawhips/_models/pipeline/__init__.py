@@ -14,15 +14,12 @@ from ..readers.inputs import Feed
 from .compiler import compile_member
 from .rewrite import joined, with_booleans
 from .tables import BOOLEAN
-from .wrappers import CutOff, Member, members, pipeline_steps, thawed
+from .wrappers import CutOff, Member, first_step, members
 
 
 def fitted_names(model: Any) -> tuple[str, ...] | None:
     """The raw column names that the whole model was fitted with, if it kept them as they were."""
-    member = members(model)[0]
-    first = thawed((*member.steps, member.trees)[0])
-    while steps := pipeline_steps(first, "transform"):
-        first = thawed(steps[0])
+    first = first_step(members(model)[0])
     # LightGBM rewrites names and invents them for arrays; its ModelTrees sorts that out.
     is_lightgbm = any(kind.__module__.startswith("lightgbm.") for kind in type(first).__mro__)
     return None if is_lightgbm else own_names(first)

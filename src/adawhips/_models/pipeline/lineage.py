@@ -14,14 +14,12 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
 
 from ..._data.levels import plain
 from ..refusals import Unreadable, class_name, unfitted
+from .feature_splits import Numbers
 from .wrappers import is_a, pipeline_steps, thawed
-
-Numbers = NDArray[np.float64]
 
 
 class Shape(Enum):

@@ -75,6 +75,14 @@ def members(model: Any) -> list[Member]:
     return [Member((), model)]
 
 
+def first_step(member: Member) -> Any:
+    """The step that gets the raw columns. With no steps, that is the trees."""
+    first = thawed((*member.steps, member.trees)[0])
+    while steps := pipeline_steps(first, "transform"):
+        first = thawed(steps[0])
+    return first
+
+
 def _cut(wrapper: Any, inner: Any, threshold: Any, positive: Any) -> list[Member]:
     """The members under a threshold wrapper. Only the outermost threshold has any effect."""
     method = wrapper.response_method

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._data.source import Source
-from ..._ensemble import Column, Ensemble, Level, ModelTrees, Tree
+from ..._ensemble import ANY_NUMBER, Column, Ensemble, Level, ModelTrees, Tree
 from ..refusals import Unreadable, multi_output, not_a_classifier, unfitted
 from .common import LeftSets, class_offset, float32_cuts
 from .inputs import Feed
@@ -43,12 +43,12 @@ def read_classifier(model: Any, feed: Feed) -> ModelTrees:
         trees = [_symmetric_tree(tree, splits, n_scores) for tree in symmetric]
     else:
         trees = [_nested_tree(tree, splits, n_scores) for tree in saved["trees"]]
-    number = Column(missing_ok=True, lowest=-np.inf, highest=np.inf)
     ensemble = Ensemble.from_trees(
         [tree._replace(values=scale * tree.values) for tree in trees],
         classes=model.classes_,
         columns=[
-            Column(levels[j]) if j in levels else number for j in range(len(model.feature_names_))
+            Column(levels[j]) if j in levels else ANY_NUMBER
+            for j in range(len(model.feature_names_))
         ],
         tree_class=[offset] * len(trees),
         base=np.pad(np.broadcast_to(bias, n_scores), (offset, 0)),

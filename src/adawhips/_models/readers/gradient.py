@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.levels import plain
-from ..._ensemble import Column, Ensemble, ModelTrees, Tree
+from ..._ensemble import ANY_NUMBER, Column, Ensemble, ModelTrees, Tree
 from ..refusals import Unreadable
 from .common import LeftSets, class_offset, fitted_names, set_bits, sklearn_nodes
 from .inputs import Feed
@@ -32,7 +32,7 @@ def read_histogram_boosting(model: Any, feed: Feed) -> ModelTrees:
     table = np.concatenate([predictor.nodes for predictor in predictors])
     leaf = table["is_leaf"].astype(bool)
     position, categories = _encoding(model, feed)
-    columns = [Column(missing_ok=True, lowest=-np.inf, highest=np.inf)] * len(position)
+    columns = [ANY_NUMBER] * len(position)
     for j, found in categories.items():
         levels = tuple(level for level in found if level is not None)
         # The encoder may give None a code of its own, apart from NaN; our columns cannot.

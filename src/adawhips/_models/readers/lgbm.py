@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import NotFittedError
 
 from ..._data.levels import plain
 from ..._data.source import Source
-from ..._ensemble import Column, Ensemble, ModelTrees, Tree
-from ..refusals import Unreadable
+from ..._ensemble import ANY_NUMBER, Column, Ensemble, ModelTrees, Tree
+from ..refusals import Unreadable, unfitted
 from .common import LeftSets, class_offset, set_bits
 from .inputs import NUMERIC, Feed, LibraryPredict, declared_categories, holds_codes, whole_numbers
 
@@ -25,7 +24,7 @@ _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 
 def read_classifier(model: Any, feed: Feed) -> ModelTrees:
     if not model.__sklearn_is_fitted__():
-        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call its fit first.")
+        raise unfitted(model)
     reading = _read(model.booster_, feed, LibraryPredict(model.predict), model.classes_)
     # With pred_early_stop, the model may stop adding trees before the label is settled.
     stops_early = model.get_params().get("pred_early_stop")
@@ -38,7 +37,7 @@ def read_booster(booster: Any, feed: Feed) -> ModelTrees:
 
 def _read(booster: Any, feed: Feed, predict: LibraryPredict, classes: Any = None) -> ModelTrees:
     if not booster.num_trees():
-        raise NotFittedError("This LightGBM model has no trees yet. Train it or load one first.")
+        raise unfitted(booster)
     # Like predict, this leaves out the rounds after the best.
     text, _, settings = booster.model_to_string().partition("\nend of trees\n")
     header, *trees = map(_fields, text.split("\nTree="))
@@ -57,7 +56,7 @@ def _read(booster: Any, feed: Feed, predict: LibraryPredict, classes: Any = None
     predict = replace(predict, categories=categories, names=names)
     if any(tree.get("is_linear") == "1" for tree in trees):
         raise Unreadable("The LightGBM model has linear trees.", names, predict)
-    columns = [Column(missing_ok=True, lowest=-np.inf, highest=np.inf)] * n_columns
+    columns = [ANY_NUMBER] * n_columns
     # Level i of a categorical column is the number codes[j][i] to LightGBM.
     codes = {j: np.arange(len(found)) for j, found in categories.items()}
     for j, used in _listed_codes(trees).items():

@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
-from sklearn.exceptions import NotFittedError
 
 from ..._data.levels import plain
 from ..._data.source import Source
 from ..._ensemble import Column, Ensemble, ModelTrees, Tree
-from ..refusals import Unreadable, class_name, multi_output
+from ..refusals import Unreadable, class_name, multi_output, unfitted
 from .common import LeftSets, class_offset, float32_cuts
 from .inputs import Feed, LibraryPredict, declared_categories, holds_codes, whole_numbers
 
@@ -26,7 +25,7 @@ _NO_PROBABILITIES = ("binary:logitraw", "binary:hinge")
 
 def read_classifier(model: Any, feed: Feed) -> ModelTrees:
     if not model.__sklearn_is_fitted__():
-        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call its fit first.")
+        raise unfitted(model)
     learner = _learner(model, model.get_booster(), also="reg:logistic")
     # Unlike a bare Booster, the classifier leaves out the rounds after the best.
     best = learner["attributes"].get("best_iteration")
@@ -71,7 +70,7 @@ def _learner(model: Any, booster: Any, also: str = "") -> dict[str, Any]:
     except ValueError:  # XGBoostError, from a Booster that has seen no data
         trained = False
     if not trained:
-        raise NotFittedError("This XGBoost model has no trees yet. Train it or load one first.")
+        raise unfitted(model)
     learner = json.loads(booster.save_raw("json"))["learner"]
     objective = learner["objective"]["name"]
     if not objective.startswith(("binary:", "multi:")) and objective != also:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._data.dates import ISO_DATE
 from ..._data.source import Source, number_dtype
-from ..._ensemble import FREE_TEXT, Column, Level
+from ..._ensemble import ANY_NUMBER, FREE_TEXT, Column, Level
 
 MAX_LEVELS = 254  # boosting takes 255 categories, and one is for all the rarer levels
 _FEW_LEVELS = 50  # so few phrases are a pick list, however long they are
@@ -20,7 +20,7 @@ def columns_of(model: Any, reference: Source) -> list[Column]:
     encoded = set(_encoded_names(model, set()))
     names = reference.names or [str(position) for position in range(reference.n_columns)]
     return [
-        Column(missing_ok=True, lowest=-np.inf, highest=np.inf)
+        ANY_NUMBER
         if number_dtype(dtype) is not None and name not in encoded
         else _column(reference, position, dtype.startswith(("categor", "enum")) or name in encoded)
         for position, (name, dtype) in enumerate(zip(names, reference.dtypes(), strict=True))
@@ -37,7 +37,7 @@ def _column(reference: Source, position: int, is_category: bool) -> Column:
         return FREE_TEXT
     if not is_category:
         if all(type(level) in (int, float) for level in counts):
-            return Column(missing_ok=True, lowest=-np.inf, highest=np.inf)
+            return ANY_NUMBER
         if all(isinstance(level, str) and ISO_DATE.fullmatch(level) for level in counts):
             return Column(missing_ok=True, is_date=True)
     if _is_free_text(counts, is_category):

@@ -111,7 +111,7 @@ def _saved_field(schema: Schema, at: int, dtype: Any, own: Input) -> Field:
     """A column of a saved explainer, which remembers its reference rows' levels and `dtype`."""
     column, name, types = schema.columns[at], own.name, pd.api.types
     originals = schema.originals.get(at, {})
-    levels = tuple(originals.get(level, level) for level in column.levels or ())
+    levels = tuple(schema.original_levels(at))
     gaps = tuple(own.gaps.values()) or (originals.get(None, np.nan),)
     example = from_days(np.zeros(1), schema.date_layouts[at])[0] if column.is_date else None
     if column == DROPPED:

@@ -89,8 +89,8 @@ class File:
             )
         if repeated := [name for name in found if len(found[name]) > 1]:
             raise ValueError(
-                f"{self.path} has more than one column named {some_names(repeated)}; expected one of "
-                "each. Drop or rename the copies."
+                f"{self.path} has more than one column named {some_names(repeated)}; expected "
+                "one of each. Drop or rename the copies."
             )
         return [found[name][0] for name in wanted]
 

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..._data.levels import recode
 from .cells import (
     BadCell,
     LevelReader,
@@ -117,10 +118,9 @@ def _narrowed(values: NDArray[np.float64], field: Field) -> Any:
 def _level_column(field: Field, codes: NDArray[Any], values: list[Any]) -> Any:
     is_gap = [value is None for value in values]
     if isinstance(field.dtype, pd.CategoricalDtype):
-        levels = dict.fromkeys(level for level in (*field.levels, *values) if level is not None)
-        code = {level: at for at, level in enumerate(levels)}
-        recoded = np.array([code.get(value, -1) for value in values])[codes]
-        return pd.Categorical.from_codes(recoded, list(levels), field.dtype.ordered)
+        levels, recoded = recode(values, field.levels)
+        codes = np.nan_to_num(recoded, nan=-1).astype(np.intp)[codes]
+        return pd.Categorical.from_codes(codes, list(levels), field.dtype.ordered)
     if any(is_gap) and len(field.gaps) > 1:
         raise BadCell(
             int(np.argmax(np.array(is_gap)[codes])),

@@ -20,7 +20,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 from ..._data.levels import plain
-from ..._models.pipeline.wrappers import is_a, members, pipeline_steps, thawed
+from ..._models.pipeline.wrappers import first_step, is_a, members, pipeline_steps, thawed
 from ..._models.readers import read_trees
 from ..._models.refusals import Unreadable, check_classifier, unfitted
 
@@ -52,9 +52,7 @@ def model_columns(model: Any) -> tuple[tuple[str, ...] | None, int]:
     """The names that the model was fitted with, if it kept any, and their number or 0."""
     member = members(model)[0]
     check_classifier(member.trees)
-    first = thawed((*member.steps, member.trees)[0])
-    while steps := pipeline_steps(first, "transform"):
-        first = thawed(steps[0])
+    first = first_step(member)
     names, width = _fitted_columns(first)
     if not width and _library(first) in _LIBRARIES and not isinstance(first, FunctionTransformer):
         raise unfitted(model)
