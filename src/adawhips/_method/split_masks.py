@@ -18,7 +18,7 @@ from .splits import FLAGS, Splits
 # Past both of these, a column keeps only some bitsets, and the others are made from them on use.
 FULL_MASKS = 4096
 FULL_BYTES = 2**27
-SPARE_BYTES = 2**24  # in its place, for made-up rows, where each bitset is seldom needed
+SPARE_BYTES = 2**24  # in place of FULL_BYTES for made-up rows, whose bitsets are seldom needed
 FEW_CLASSES = 4
 FEWEST_CHECKPOINTS = 32  # they take as much room as the list of rows that replaces the others
 
@@ -101,8 +101,8 @@ class SplitMasks:
         self._extra_rows: list[NDArray[Any]] = [np.zeros(0, dtype=np.int32)]
         for (column, part), count in zip(columns, counts.tolist(), strict=True):
             self._add_column(column, column_of(column).take(rows.order), part, count)
-        self._extra_rows = [np.concatenate(self._extra_rows)]
-        self.extra_rows = self._extra_rows[0]
+        self.extra_rows = np.concatenate(self._extra_rows)
+        self._extra_rows.clear()
 
     def _next(self, count: int) -> Bits:
         self._n_masks += count

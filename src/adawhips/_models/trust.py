@@ -59,7 +59,8 @@ class Trust:
             at: np.unique(ensemble.cut[large & (ensemble.feature == at)])
             for at in np.unique(ensemble.feature[large]).tolist()
         }
-        self._has_cases = bool(
+        # Without any of these, a form that has been checked once needs no further look.
+        self._has_special_values = bool(
             self._categorical or self._doubt or self._large_cuts or reading.absent_is_missing
         )
 
@@ -123,14 +124,16 @@ class Trust:
         """
         history = self.history(source)
         is_settled = (
-            history.sampled and history.trusted and not (self._has_cases or history.nullable)
+            history.sampled
+            and history.trusted
+            and not (self._has_special_values or history.nullable)
         )
         if is_settled or not len(table):
             return None
         masks = self._odd_numbers(source, table, history)
         new: dict[Hashable, Rows] = {}
-        self._sort_levels(source, history, masks, new)
-        self._sort_gaps(source, table, history, masks, new)
+        self._sift_levels(source, history, masks, new)
+        self._sift_gaps(source, table, history, masks, new)
         unsure = np.logical_or.reduce(masks) if masks else None
         if history.trusted and (new or not history.sampled):
             sure = np.ones(len(table), np.bool_) if unsure is None else ~unsure
@@ -190,10 +193,10 @@ class Trust:
             masks.append(stored)
         return masks
 
-    def _sort_levels(
+    def _sift_levels(
         self, source: Source, history: FormHistory, masks: list[Flags], new: dict[Hashable, Rows]
     ) -> None:
-        """Sort the cells of the categorical columns into the known, the unsure and the new."""
+        """Add rows with a doubtful level to `masks`, and those with an unchecked one to `new`."""
         schema = self._schema
         where = schema.where(source)
         as_codes = schema.holding_codes(source)
@@ -236,7 +239,7 @@ class Trust:
         # Where levels are dates or intervals, equal text need not mean an equal level.
         return spelled in ("text", "number") and originals.keys() <= {None}
 
-    def _sort_gaps(
+    def _sift_gaps(
         self,
         source: Source,
         table: Table,
@@ -244,7 +247,7 @@ class Trust:
         masks: list[Flags],
         new: dict[Hashable, Rows],
     ) -> None:
-        """The same for gaps in numeric columns. We make NaN of those in rows that are no table."""
+        """The same for gaps in numeric columns. In dicts and the like, we spell those as NaN."""
         reference = self._adapter.reference_form
         if not source.is_frame and (source.is_records or self._schema.reference.is_frame):
             return

@@ -126,7 +126,11 @@ def _booster_readers(part: Any) -> list[Callable[[], Any]]:
     if is_a(part, "lightgbm", "Booster", "num_trees"):
         return [part.num_trees]
     if is_a(part, "xgboost", "Booster", "attr"):
-        return [part.num_boosted_rounds, lambda: part.attr("best_iteration"), _canary(part)]
+        return [
+            part.num_boosted_rounds,
+            lambda: part.attr("best_iteration"),
+            _fixed_row_score(part),
+        ]
     if is_a(part, "catboost", "CatBoost", "shrink"):
         core = part._object  # the public ways to these take far longer
         return [
@@ -138,7 +142,7 @@ def _booster_readers(part: Any) -> list[Callable[[], Any]]:
     return []
 
 
-def _canary(booster: Any) -> Callable[[], float]:
+def _fixed_row_score(booster: Any) -> Callable[[], float]:
     """The score of one fixed row, which XGBoost remembers until the trees are replaced.
 
     It is asked through the C API, as `Booster.predict` takes as long as explaining a row.

@@ -20,7 +20,7 @@ from .io.json_lines import JsonLinesFile
 from .io.layout import Layout
 from .io.model_files import load_model
 from .io.opening import file_kind, open_with_columns
-from .io.rows import Reader, naming_files, with_progress
+from .io.rows import RowReader, naming_files, with_progress
 from .io.writers import TABLE_WRITERS, output_kind, replacing, result_table
 
 ENCODING = "utf-8-sig"  # of stored rules, which we wrote ourselves
@@ -56,7 +56,7 @@ def _audited(options: Namespace) -> Audit:
         }
         settings = own | settings
     auditor = Auditor(chain.from_iterable(map(_stored, options.rules)), model, **settings)
-    reader = Reader(Layout(loaded, options.data, options, auditor.terms), options)
+    reader = RowReader(Layout(loaded, options.data, options, auditor.terms), options)
     data = reader.open(options.data, options.outcome)
     with closing(with_progress(reader.rows_with_outcomes(data), data)) as chunks:
         for rows in chunks:

@@ -17,7 +17,7 @@ from ._arguments import explainer_options, flag, what_if_options
 from .io.files import File
 from .io.layout import Layout
 from .io.model_files import load_model
-from .io.rows import FileRows, Reader, naming_files, with_progress
+from .io.rows import FileRows, RowReader, naming_files, with_progress
 from .io.writers import TABLE_WRITERS, output_kind, replacing, result_table, to_json
 
 HTML_ROWS = 100_000  # a page is built in memory, and a browser has to hold it
@@ -36,7 +36,7 @@ def explain(options: Namespace) -> int:
         model = load_model(options.model, options.trust)
         _check_options(model, options)
         layout = Layout(model, options.reference or options.data, options)
-        reader = Reader(layout, options)
+        reader = RowReader(layout, options)
         data = reader.open(options.data, options.id)  # before the fit, so that a slip shows at once
         explainer = _explainer(model, layout, reader, options)
         with closing(_explained(explainer, reader, data)) as parts:
@@ -64,7 +64,7 @@ def _check_options(model: Any, options: Namespace) -> None:
             )
 
 
-def _explainer(model: Any, layout: Layout, reader: Reader, options: Namespace) -> AdaWHIPS:
+def _explainer(model: Any, layout: Layout, reader: RowReader, options: Namespace) -> AdaWHIPS:
     if isinstance(model, AdaWHIPS):
         model.n_jobs = options.n_jobs
         return model
@@ -83,7 +83,7 @@ def _explainer(model: Any, layout: Layout, reader: Reader, options: Namespace) -
         return AdaWHIPS(model, **settings).fit(**arguments)
 
 
-def _explained(explainer: AdaWHIPS, reader: Reader, data: File) -> Generator[ExplainedChunk]:
+def _explained(explainer: AdaWHIPS, reader: RowReader, data: File) -> Generator[ExplainedChunk]:
     for rows in with_progress(reader.rows_with_ids(data), data):
         labels = rows.row_numbers if rows.extra is None else rows.extra.fill_null("").to_pandas()
         rows.frame.index = pd.Index(labels)

@@ -80,7 +80,7 @@ class CategoricalSplits:
         """For each column: the levels that the trees are sure of, and a row of sides a split."""
         prober, splits = self._prober, self._prober.splits
         used = groups(splits.feature)
-        sizes = [len(values.get(prober.source[feature], ())) for feature in used]
+        sizes = [len(values.get(prober.column_of[feature], ())) for feature in used]
         rows = np.concatenate([np.arange(size) for size in (0, *sizes)])
         found = prober.read(values, rows, np.array(list(used), dtype=np.intp).repeat(sizes))
         by_feature = dict(zip(used, np.split(found, np.cumsum(sizes)), strict=False))

@@ -66,12 +66,12 @@ def _compile(prober: Prober) -> ModelTrees:
         fill = _fill(uses[c].fill, made)
         columns[c] = replace(made, missing_ok=alone and c in missing_ok, fill=fill)
 
-    source = prober.source[splits.feature]
-    marked = np.array([column.marker is not None for column in columns])[source]
+    split_column = prober.column_of[splits.feature]
+    marked = np.array([column.marker is not None for column in columns])[split_column]
     marker_left = np.where(marked, marker_left, missing_left)
     # Children are swapped where that sends low numbers left, or the smaller set of levels.
     swap = ~numbers.starts_left
-    left_set, left_sets = np.full(len(source), -1), LeftSets()
+    left_set, left_sets = np.full(len(split_column), -1), LeftSets()
     for split, goes_left in categories.goes_left.items():
         goes_left = np.append(goes_left, unseen_left[split])
         swap[split] = 2 * goes_left.sum() > len(goes_left)
@@ -87,7 +87,7 @@ def _compile(prober: Prober) -> ModelTrees:
         ensemble,
         columns=tuple(columns),
         children=np.where(swapped[:, None], ensemble.children[:, ::-1], ensemble.children),
-        feature=at_nodes(ensemble.feature, source),
+        feature=at_nodes(ensemble.feature, split_column),
         cut=at_nodes(ensemble.cut, np.where(left_set < 0, numbers.cut, 0.0)),
         missing_left=at_nodes(ensemble.missing_left, missing_left ^ swap),
         marker_left=at_nodes(ensemble.marker_left, marker_left ^ swap),
@@ -129,11 +129,11 @@ def _route_gaps(prober: Prober, columns: list[int]) -> tuple[set[int], Flags]:
     """As `_route`, for missing values. A column is sure only if None and NaN fare alike."""
     gaps = {column: prober.tables.gaps(column) for column in columns}
     sure, left = _route(prober, {column: ways[0] for column, ways in gaps.items() if ways})
-    source = prober.source[prober.splits.feature]
+    split_column = prober.column_of[prober.splits.feature]
     for way in range(1, max(map(len, gaps.values()), default=0)):
         tried = {column: gaps[column][way] for column in sure if way < len(gaps[column])}
         accepted, other = _route(prober, tried)
-        sure -= tried.keys() - (accepted - set(source[left != other].tolist()))
+        sure -= tried.keys() - (accepted - set(split_column[left != other].tolist()))
     return sure, left
 
 

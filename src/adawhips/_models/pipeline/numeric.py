@@ -42,7 +42,7 @@ class NumericSplits:
         n_splits = len(self._splits.feature)
         self.starts_left, self.cut = np.ones(n_splits, dtype=np.bool_), np.full(n_splits, np.inf)
         self.later_cuts: dict[int, list[float]] = {}
-        mine = np.flatnonzero(np.isin(prober.source[self._splits.feature], columns))
+        mine = np.flatnonzero(np.isin(prober.column_of[self._splits.feature], columns))
         stepped = self._shape[self._splits.feature[mine]] == Shape.STEPPED
         smooth = mine[~stepped]
         self.starts_left[smooth], self.cut[smooth] = self._crossings(
@@ -122,7 +122,7 @@ class NumericSplits:
     def _values(self, features: Indices, points: Numbers) -> Numbers:
         """Each feature's value where its column holds that point."""
         rows, columns = np.empty(len(points), dtype=np.intp), {}
-        for column, at in groups(self._prober.source[features]).items():
+        for column, at in groups(self._prober.column_of[features]).items():
             distinct, rows[at] = np.unique(points[at], return_inverse=True)
             columns[column] = self._ordinary(column, distinct)
         return self._prober.read(columns, rows, features)
@@ -132,7 +132,7 @@ class NumericSplits:
         if not len(features):
             return np.empty(0, np.bool_), np.empty(0, np.intp), np.empty(0)
         grids, askers = [], []
-        for column, at in groups(self._prober.source[features]).items():
+        for column, at in groups(self._prober.column_of[features]).items():
             ends = self._lowest[column], self._highest[column]
             grid = np.concatenate([ends, [0.0], *self._prober.lineage.uses[column].anchors])
             grid = np.unique(np.nan_to_num(grid).clip(*ends))
@@ -147,7 +147,7 @@ class NumericSplits:
             return test(question, self._values(features[question], inside)) == answers[at[bracket]]
 
         # The brackets of one column share the rows of a table, and a round is to be one table.
-        busiest = np.bincount(self._prober.source[features[asker[at]]]).max(initial=1)
+        busiest = np.bincount(self._prober.column_of[features[asker[at]]]).max(initial=1)
         n_points = max(min(_ROWS, self._prober.max_rows) // busiest, 1)
         cuts = last_alike(alike, points[at], points[at + 1], n_points)
         self._doubt_wavering(alike, features[asker[at]], cuts)
@@ -157,7 +157,7 @@ class NumericSplits:
         """Doubt the numbers round any cut at which a curve's rounding crosses more than once."""
         if not len(at := np.flatnonzero(self._curved[features])):
             return
-        columns = self._prober.source[features[at]].tolist()
+        columns = self._prober.column_of[features[at]].tolist()
         narrow = [self._tables.cast(c, np.zeros(1)).dtype != np.float64 for c in columns]
         offsets = np.outer(np.where(narrow, 2**29, 1), np.append(-_NEIGHBOURS, _NEIGHBOURS))
         ends = np.array([(self._lowest[c], self._highest[c]) for c in columns])
@@ -186,7 +186,7 @@ class NumericSplits:
         def goes_left(question: Indices, values: Numbers) -> Flags:
             for feature, at in groups(features[question]).items():
                 if self._splits.doubtful(feature, values[at]).any():
-                    self._doubt[self._prober.source[feature]].append((-np.inf, np.inf))
+                    self._doubt[self._prober.column_of[feature]].append((-np.inf, np.inf))
             return self._splits.goes_left(split[question], values)
 
         self.starts_left[split], question, cuts = self._changes(features, goes_left)
@@ -209,7 +209,7 @@ class NumericSplits:
         found: dict[int, float] = {}
         for i, (feature, *_, marked) in enumerate(zones):
             starts, ends = below[2 * i : 2 * i + 2], cuts[2 * i : 2 * i + 2].tolist()
-            raw = self._prober.source[feature].item()
+            raw = self._prober.column_of[feature].item()
             # A feature that starts between the two bounds stays there until it crosses either.
             low, high = (-np.inf, min(ends)) if starts[0] != starts[1] else sorted(ends)
             if low == high:

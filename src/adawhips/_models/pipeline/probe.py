@@ -57,8 +57,9 @@ class Prober:
             if column.levels is not None:
                 lineage.features[i] = lineage.encode(lineage.features[i], column.levels)
                 self._codes[i] = level_codes(column.levels)
-        self.source = np.array([feature.column for feature in lineage.features], dtype=np.intp)
-        self.splits_of = groups(self.source[self.splits.feature])
+        # Per feature, the raw column that it comes from.
+        self.column_of = np.array([feature.column for feature in lineage.features], dtype=np.intp)
+        self.splits_of = groups(self.column_of[self.splits.feature])
         width = reference.n_columns + (0 if sparse.issparse(first) else first.shape[1])
         self.max_rows = max(_CELLS // width, 2)
 
@@ -107,7 +108,7 @@ class Prober:
         for column, value in values.items():
             by_route[(*self.lineage.uses[column].route, value.dtype)].append(column)
         accepted: set[int] = set()
-        found = np.full(len(self.source), np.nan)
+        found = np.full(len(self.column_of), np.nan)
         pending: list[Sequence[list[int]]] = [list(by_route.values())] if values else []
         while pending:
             routes = pending.pop()
@@ -120,7 +121,7 @@ class Prober:
                 pending += [routes[:half], routes[half:]] if half else []
             else:
                 accepted.update(tried)
-                np.copyto(found, row, where=np.isin(self.source, list(tried)))
+                np.copyto(found, row, where=np.isin(self.column_of, list(tried)))
         return accepted, found
 
 

@@ -32,7 +32,7 @@ class FileRows(NamedTuple):
     extra: Any  # the IDs or the outcomes, where asked for
 
 
-class Reader:
+class RowReader:
     """Reads the reference, holdout and data files alike."""
 
     def __init__(self, layout: Layout, options: Namespace) -> None:
