@@ -187,7 +187,8 @@ def test_a_shortage_is_a_memory_error_and_loses_nothing():
                 explainer.explain(many)
 
         # The kernels' own scratch grows with the reference rows, and is made for the first rule.
-        large = AdaWHIPS(boosted(X, y, n_estimators=3), n_jobs=1).fit(np.tile(many, (8, 1)))
+        large = AdaWHIPS(boosted(X, y, n_estimators=3), search="greedy", n_jobs=1)
+        large.fit(np.tile(many, (8, 1)))
         large.explain(X[:0])
         with spare(0.3):
             large.explain_instance(X[0])
@@ -195,7 +196,7 @@ def test_a_shortage_is_a_memory_error_and_loses_nothing():
     """).splitlines()
     assert "fit needs about" in refusal
     assert "ulimit -v" in refusal
-    assert len(failures) == 5
+    assert len(failures) == 5, "\n".join(failure[:90] for failure in failures)
     assert "No memory is left for the rules" in failures[-1]
 
 
