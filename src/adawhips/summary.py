@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ._data import bitsets
+from ._data.grouping import groups
 from ._data.levels import plain
 from ._results.batch_data import BatchData
 from ._results.leading import Leading
@@ -207,13 +208,15 @@ def summarize(
     subgroups = []
     if by is not None:
         codes, values = batch._subgroups(by)
-        groups = _split(np.arange(len(batch)), codes)
-        if len(groups) > MAX_SUBGROUPS:
+        rows_of = groups(codes)
+        if len(rows_of) > MAX_SUBGROUPS:
             raise ValueError(
-                f"`by` has {len(groups):,} distinct values; expected at most {MAX_SUBGROUPS:,} "
+                f"`by` has {len(rows_of):,} distinct values; expected at most {MAX_SUBGROUPS:,} "
                 "subgroups. Put the values into bands first."
             )
-        subgroups = [summarizer.summary(rows, plain(values[codes[rows[0]]])) for rows in groups]
+        subgroups = [
+            summarizer.summary(rows, plain(values[code])) for code, rows in rows_of.items()
+        ]
     of_all = summarizer.summary(np.arange(len(batch)))
     return replace(of_all, subgroups=tuple(subgroups), notes=tuple(disclosures(batch.provenance)))
 
@@ -257,7 +260,8 @@ class _Summarizer:
         return self.batch._term_masks(), self.catalogue.offsets, self.catalogue.term_ids
 
     def summary(self, rows: Positions, subgroup: Any = None) -> Summary:
-        classes = tuple(self.of_class(part, rows) for part in _split(rows, self.class_index[rows]))
+        by_class = groups(self.class_index[rows]).values()
+        classes = tuple(self.of_class(rows[places], rows) for places in by_class)
         return Summary(rows, classes, self.features(rows), subgroup)
 
     def features(self, rows: Positions) -> dict[str, int]:
@@ -328,9 +332,3 @@ class _Summarizer:
         flags = np.zeros(len(self.batch), dtype=bool)
         flags[rows] = True
         return bitsets.pack(flags)
-
-
-def _split(rows: Positions, codes: NDArray[Any]) -> list[Positions]:
-    """The rows that have each code, in order of code."""
-    order = np.argsort(codes, kind="stable")
-    return np.split(rows[order], np.flatnonzero(np.diff(codes[order])) + 1) if len(rows) else []

@@ -20,7 +20,7 @@ from .._results.parts import Unfamiliar
 from .._results.row_values import row_value
 from .._runtime.chunks import chunks
 from .fitted import Fitted
-from .found import Found, Rules
+from .found import Found, RuleRecords
 
 _CALLS = itertools.count()
 
@@ -69,7 +69,7 @@ def explain_row(fitted: Fitted, kind: Any, source: Source, table: Table, index: 
     )
 
 
-def _rule_parts(fitted: Fitted, own: Rules, rule: int) -> RuleParts:
+def _rule_parts(fitted: Fitted, own: RuleRecords, rule: int) -> RuleParts:
     if rule >= len(fitted.listed.rules):
         return fitted.namer.rule_parts(own, rule - len(fitted.listed.rules), fitted.context)
     if rule not in fitted.listed_parts:
@@ -129,7 +129,7 @@ def _run(
         found, scores, *own = fitted.engine.explain(
             table.dense(rows), given, fitted.book, threads, call
         )
-        return Found(found, scores, Rules(*own))
+        return Found(found, scores, RuleRecords(*own))
 
     with closing(chunks(len(table), threads, table.dense_bytes_per_row, progress)) as pieces:
         return Found.concat([*map(explain, pieces)], len(fitted.listed.rules))

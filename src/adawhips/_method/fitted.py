@@ -18,7 +18,7 @@ from .._results.parts import Provenance
 from .._runtime.chunks import chunks
 from .._version import __version__
 from . import rule_book
-from .found import Rules
+from .found import RuleRecords
 from .options import Options
 from .real_values import survey
 from .simulated_rows import LabelledRows, Simulator
@@ -86,7 +86,7 @@ class Fitted:
             guide=guide_bits,
             ranking=ranking_bits,
         )
-        self.book, self.listed = None, Rules.none()
+        self.book, self.listed = None, RuleRecords.none()
         self.listed_parts: dict[int, RuleParts] = {}  # a cache, for rows that come one at a time
         if options.search == "beam":
             binder = rule_book.Binder(
@@ -94,7 +94,7 @@ class Fitted:
             )
             width, seed = len(schema.columns), options.random_state
             mined = rule_book.mine(self.engine, binder, guide, width, seed, threads)
-            self.book, self.listed = _core.RuleBook(mined), Rules(mined.rules, mined.records)
+            self.book, self.listed = _core.RuleBook(mined), RuleRecords(mined.rules, mined.records)
 
     def _weighed_paths(self, split_of_node: NDArray[np.int32], threads: int) -> _core.WeighedPaths:
         """The part of Algorithm 1 that depends on the leaf alone."""

@@ -9,32 +9,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._results.catalogue import runs
+from .._data.grouping import runs
 
 
-class Rules(NamedTuple):
+class RuleRecords(NamedTuple):
     """See `RuleRecord` and `TermRecord` in the kernels' types. Both are in one order."""
 
     rules: NDArray[Any]
     records: NDArray[Any]
 
     @classmethod
-    def none(cls) -> Rules:
+    def none(cls) -> RuleRecords:
         return cls(
             np.zeros(0, _core.DTYPES["RULE_RECORD"]), np.zeros(0, _core.DTYPES["TERM_RECORD"])
         )
 
-    def take(self, which: NDArray[Any]) -> Rules:
+    def take(self, which: NDArray[Any]) -> RuleRecords:
         rules = self.rules.take(which)
         records, offsets = runs(rules["start"], rules["n_records"])
         rules["start"] = offsets[:-1]
-        return Rules(rules, self.records.take(records))
+        return RuleRecords(rules, self.records.take(records))
 
-    def joined(self, *others: Rules) -> Rules:
+    def joined(self, *others: RuleRecords) -> RuleRecords:
         parts = [self, *others]
         rules = _joined(part.rules for part in parts)
         rules["start"] = np.cumsum(rules["n_records"], dtype=np.int64) - rules["n_records"]
-        return Rules(rules, _joined(part.records for part in parts))
+        return RuleRecords(rules, _joined(part.records for part in parts))
 
 
 class Found(NamedTuple):
@@ -42,7 +42,7 @@ class Found(NamedTuple):
 
     rows: NDArray[Any]
     scores: NDArray[np.float64]
-    own: Rules
+    own: RuleRecords
 
     @classmethod
     def concat(cls, parts: list[Found], n_listed: int) -> Found:
@@ -55,7 +55,7 @@ class Found(NamedTuple):
             rule += n_own * (rule >= n_listed)
             n_own += len(part.own.rules)
         scores = np.concatenate([part.scores for part in parts])
-        own = Rules.joined(*(part.own for part in parts))
+        own = RuleRecords.joined(*(part.own for part in parts))
         return cls(_joined(part.rows for part in parts), scores, own)
 
 

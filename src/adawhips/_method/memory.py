@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._data.grouping import distinct
 from .._data.source import Source
 from .._ensemble import Ensemble
 from .._runtime.checks import whole
@@ -23,7 +24,7 @@ def fit_bytes(ensemble: Ensemble, sources: Sequence[Source], options: Options) -
     n_classes, n_splits = len(ensemble.classes), int(inner.sum())
     n_used = int(np.count_nonzero(np.bincount(ensemble.feature[inner])))
     if n_splits < 2**17:  # small trees repeat their splits, and counting them is quick
-        n_splits = len(np.unique(ensemble.cut[inner] + 1j * ensemble.feature[inner]))
+        n_splits = len(distinct(ensemble.feature[inner], ensemble.cut[inner])[1])
         n_splits += len(ensemble.left_sets)
     need = len(inner) * (90 + 14 * n_classes) + 70 * n_splits
     # Three sets of simulated rows: their bitsets, the donors of each row, and one piece of cells.

@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._data.grouping import distinct, runs
 from .._data.simulation import PIECE_CELLS
-from .._models.node_inputs import distinct
 from .._models.predictor import Labels, Predictor
-from .._results.catalogue import runs
 from .._runtime.chunks import chunks
-from .found import Rules
+from .found import RuleRecords
 from .simulated_rows import LabelledRows
 from .splits import FLAGS, Splits
 
@@ -64,7 +63,7 @@ class Binder:
         self._first_leaf, self._n_leaves = predictor.forest.leaf_spans()
         self._tree_start = np.append(0, np.cumsum(self._n_leaves[self._ensemble.starts[:-1]]))
 
-    def book(self, found: Rules) -> MinedRules:
+    def book(self, found: RuleRecords) -> MinedRules:
         """The distinct rules among those found, by class and then from the best down."""
         rules, terms = found.rules, found.records["term"]
         texts = 2 * self._text_of_split[terms >> 1].astype(np.int64) + (terms & 1)
@@ -102,7 +101,7 @@ def mine(
     """Round by round, look at some guide rows, and search for those that the book serves worst."""
     rng, usual = np.random.default_rng([seed, 2]), np.bincount(guide.labels).argmax()
     n_rows = max(min(LOOKED_AT_A_ROUND, PIECE_CELLS // width), 16)
-    found, is_open = Rules.none(), np.ones(len(guide.labels), dtype=np.bool_)
+    found, is_open = RuleRecords.none(), np.ones(len(guide.labels), dtype=np.bool_)
     book = binder.book(found)
     for rounds in range(MOST_ROUNDS):
         rows = np.flatnonzero(is_open)
@@ -118,7 +117,7 @@ def mine(
         for part in chunks(len(seeds), threads, 8 * width):
             some = seeds[part]
             found = found.joined(
-                Rules(*engine.explain(X[some], labels[some], None, threads, -1)[2:])
+                RuleRecords(*engine.explain(X[some], labels[some], None, threads, -1)[2:])
             )
         n_before, book, is_open[rows[seeds]] = len(book.rules), binder.book(found), False
         if not is_open.any() or (rounds and len(book.rules) - n_before <= FEW_NEW * len(seeds)):

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._data.grouping import distinct
 from .._data.table import Table
 from .._ensemble import Ensemble
-from .._models.node_inputs import distinct, set_ranks
+from .._models.node_inputs import set_ranks
 
 FLAGS = _core.FLAGS
 

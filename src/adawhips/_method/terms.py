@@ -20,7 +20,7 @@ from .._results import figures
 from .._results.catalogue import Catalogue
 from .._results.context import RULE_COUNTS, Context, RuleCounts, RuleParts
 from ..term import Term
-from .found import Rules
+from .found import RuleRecords
 from .splits import FLAGS, Splits
 
 RIGHT, MISSING, MARKER, MARKED, CATEGORICAL, CONTINUES, UNSEEN = (
@@ -66,14 +66,16 @@ class TermNamer:
                 groups.append([record])
         return groups
 
-    def rule_parts(self, rules: Rules, number: int, context: Context) -> RuleParts:
+    def rule_parts(self, rules: RuleRecords, number: int, context: Context) -> RuleParts:
         """One rule's objects, without the cost of a catalogue."""
         rule = dict(zip(rules.rules.dtype.names or (), rules.rules[number].item(), strict=True))
         groups = self.conditions(rules.records[rule["start"] : rule["start"] + rule["n_records"]])
         counts = RuleCounts._make([*map(rule.get, _COUNTED), expected(rule, context)])
         return context.rule_parts(map(self.term, groups), [g[0][4:] for g in groups], counts)
 
-    def catalogue(self, rules: Rules, rule_of_row: NDArray[Any], context: Context) -> Catalogue:
+    def catalogue(
+        self, rules: RuleRecords, rule_of_row: NDArray[Any], context: Context
+    ) -> Catalogue:
         used, rule_of_row = np.unique(rule_of_row, return_inverse=True)
         found, records = rules.take(used)
         is_first = records["flags"] & CONTINUES == 0

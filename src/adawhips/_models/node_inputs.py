@@ -9,22 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._data.grouping import distinct
 from .._ensemble import Ensemble
 
 EXACT_INTEGERS = 2.0**53
-
-
-def distinct(*keys: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
-    """Number the distinct tuples of keys in sorted order. Also gives one holder of each."""
-    order = np.lexsort(keys[::-1])
-    is_new = np.zeros(len(order), dtype=np.bool_)
-    is_new[:1] = True
-    for key in keys:
-        ordered = key[order]
-        is_new[1:] |= ordered[1:] != ordered[:-1]
-    numbers = np.empty(len(order), dtype=np.int32)
-    numbers[order] = np.cumsum(is_new, dtype=np.int32) - 1
-    return numbers, order[is_new]
 
 
 def set_ranks(ensemble: Ensemble, nodes: NDArray[np.bool_]) -> NDArray[np.int32]:

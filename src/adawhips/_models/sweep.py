@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._data.grouping import distinct
 from .._ensemble import Ensemble
-from .node_inputs import NodeInputs, distinct
+from .node_inputs import NodeInputs
 
 MOST_CUTS = 255  # between a scale's bins, or between a tree's leaves: each is one byte
 

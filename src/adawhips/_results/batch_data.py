@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.bitsets import Bits
+from .._data.grouping import runs
 from .._data.source import Source
 from .._data.table import Table
 from .._ensemble import Level
 from .._models.predictor import Predictor
 from . import figures
-from .catalogue import Catalogue, runs
+from .catalogue import Catalogue
 from .context import Context
 from .explanation_data import ExplanationData
 from .parts import Provenance, RowValue

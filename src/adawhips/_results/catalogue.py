@@ -12,15 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._data.grouping import runs
 from .._syntax.printer import rule_text, term_text
 from ..term import Term
 from .context import Context, RuleCounts, RuleParts
-
-
-def runs(starts: NDArray[Any], sizes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
-    """The indices in some ranges, laid end to end, and the offsets of the ranges among them."""
-    offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes), offsets
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._data.grouping import distinct
 from .._ensemble import Ensemble
-from .._models.node_inputs import distinct, goes_left
+from .._models.node_inputs import goes_left
 from .._models.predictor import Predictor
 from ._levers import LEVELS, NUMBERS, Levers
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._data.grouping import groups
 from ..._data.levels import plain
 from .feature_splits import Flags
 from .lineage import Shape
-from .probe import Prober, StepError, groups
+from .probe import Prober, StepError
 from .tables import BOOLEAN
 
 

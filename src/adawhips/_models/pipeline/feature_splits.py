@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._data.grouping import distinct
 from ..._ensemble import Ensemble
 
 Indices = NDArray[np.intp]
@@ -20,12 +21,8 @@ class FeatureSplits:
     def __init__(self, ensemble: Ensemble) -> None:
         self.columns = ensemble.columns
         self.nodes = nodes = np.flatnonzero(ensemble.feature >= 0)
-        kind = ensemble.feature[nodes] * np.int64(len(ensemble.left_sets) + 1)
-        kind = 2 * (kind + ensemble.left_set[nodes] + 1) + ensemble.missing_left[nodes]
-        # Complex numbers sort as pairs, and far faster than records.
-        keys = (2 * kind + ensemble.marker_left[nodes]).astype(np.complex128)
-        keys.imag = ensemble.cut[nodes]
-        _, first, self.of_node = np.unique(keys, return_index=True, return_inverse=True)
+        routing = ensemble.left_set, ensemble.missing_left, ensemble.marker_left, ensemble.cut
+        self.of_node, first = distinct(*(key[nodes] for key in (ensemble.feature, *routing)))
         first = nodes[first]
         self.feature = ensemble.feature[first].astype(np.intp)
         self.cut, self.left_set = ensemble.cut[first], ensemble.left_set[first]

@@ -9,12 +9,13 @@ from numbers import Real
 
 import numpy as np
 
+from ..._data.grouping import groups
 from ..._ensemble import FLOAT32_MAX, Column
 from ..refusals import Unreadable
 from .bisection import floats, last_alike, ranks
 from .feature_splits import Flags, Indices, Numbers
 from .lineage import Shape
-from .probe import Prober, groups
+from .probe import Prober
 
 _DOMAIN_EDGES = (-1 + 2**-20, 0.0, 1e-30)  # of log1p, sqrt, and log or Box-Cox
 _ROWS = 256  # about where a table's rows cost as much as one more call of the steps

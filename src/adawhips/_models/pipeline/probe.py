@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..._data.errors import Refusal
+from ..._data.grouping import groups
 from ..._data.levels import LevelCodes, level_codes, plain
 from ..._data.source import Source, as_numbers
 from ..readers import read_trees
@@ -123,10 +124,3 @@ class Prober:
                 accepted.update(tried)
                 np.copyto(found, row, where=np.isin(self.column_of, list(tried)))
         return accepted, found
-
-
-def groups(keys: Indices) -> dict[int, Indices]:
-    """The positions of each key."""
-    order = np.argsort(keys, kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
