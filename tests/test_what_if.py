@@ -342,6 +342,24 @@ def test_a_date_moves_to_the_very_day_that_the_model_asks(spell):
     assert type(answers.rows.admitted.iloc[0]) is type(X.admitted[0])
 
 
+class ZonedProtocol:
+    def predict(self, X):
+        return np.asarray(pd.to_datetime(X.admitted, utc=True) >= "2024-03-01", dtype=int)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_time_keeps_its_zone_and_layout_alone_and_in_a_batch(as_text):
+    times = pd.date_range("2023-06-01 07:30", periods=150, freq="3D", tz="UTC")
+    times = times.tz_convert("Asia/Tokyo")
+    X = pd.DataFrame({"admitted": [time.isoformat() for time in times] if as_text else times})
+    X["age"] = 50
+    explainer, rows = AdaWHIPS(ZonedProtocol(), search="greedy").fit(X), X.iloc[[3, 140]]
+    answers = explainer.what_if(rows, to=1)
+    assert answers.found.all()
+    assert ZonedProtocol().predict(answers.rows).all()
+    assert str(explainer.what_if_instance(X.iloc[3], to=1)) == str(answers[0])
+
+
 def test_a_model_with_one_decision_has_no_answer():
     model = DecisionTreeClassifier(min_samples_leaf=500).fit(GRID, GRID[:, 0] > 4)
     answers = AdaWHIPS(model, search="greedy").fit(GRID).what_if(GRID[:3])

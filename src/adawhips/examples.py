@@ -13,6 +13,7 @@ from ._data.table import Table
 from ._ensemble import Level
 from ._method.fitted import Fitted
 from ._method.scoring import label_of, positions_of
+from ._results.row_values import row_value
 from .explanation import Explanation
 
 
@@ -61,7 +62,7 @@ def _distances(fitted: Fitted, row: Table) -> NDArray[np.float64]:
 
 def find_examples(fitted: Fitted, explanation: Explanation, row: Table, n: int) -> Examples:
     reference, terms = fitted.reference, explanation.rule.terms
-    table, distances = reference.table, _distances(fitted, row)
+    table, schema, distances = reference.table, fitted.predictor.schema, _distances(fitted, row)
     passes = bitsets.unpack(table.term_masks(terms, positions_of(fitted, terms)), len(table))
     n_failed = len(terms) - passes.sum(axis=0)
     agrees = reference.labels == label_of(fitted, explanation.prediction)
@@ -73,7 +74,8 @@ def find_examples(fitted: Fitted, explanation: Explanation, row: Table, n: int) 
                 position=at,
                 index=at if reference.index is None else reference.index[at],
                 values={
-                    name: table.value(at, j) for j, name in enumerate(fitted.predictor.schema.names)
+                    name: row_value(table, schema, j, float(table.matrix[at, j])).value
+                    for j, name in enumerate(schema.names)
                 },
                 prediction=fitted.predictor.classes[reference.labels[at]],
                 distance=float(distances[at]),

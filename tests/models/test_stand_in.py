@@ -159,6 +159,8 @@ def test_dates_are_bounds_and_free_text_reaches_the_model(kind):
         assert str(stored[row]) == str(batch[row])
     alone = new.row(row, named=True) if kind == "polars" else new.iloc[row]
     assert pickle.loads(pickle.dumps(explainer)).explain_instance(alone).rule == batch[row].rule
+    near = explainer.examples(alone).agreeing[0]
+    assert str(near.values["admitted"]) == str(X["admitted"][near.position])[:10]
     assert X["note"][0].encode() not in pickle.dumps(batch[row : row + 1])
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._data.building import table_like
-from .._data.dates import Date
+from .._data.dates import Date, from_days, layout_of
 from .._data.levels import objects, plain
 from .._data.schema import Schema
 from .._data.source import Source
@@ -79,8 +79,10 @@ def _spelled(schema: Schema, source: Source, at: int, encoded: NDArray[Any]) -> 
     cells = source.column(schema.where(source)[at])
     example = next((cell for cell in cells if plain(cell) is not None), None)
     if isinstance(example, str):
-        return objects(repr(Date(days)) for days in encoded)
+        return from_days(encoded, layout_of(cells.tolist()))  # parsers refuse a mix of layouts
     if not source.is_frame or source.exact_dtypes[schema.where(source)[at]] == "object":
+        if zone := getattr(example, "tzinfo", None):  # without it, UTC would pass for local time
+            moments = [moment.replace(tzinfo=UTC).astimezone(zone) for moment in moments]
         is_day = isinstance(example, date) and not isinstance(example, datetime)
         return objects(moment.date() if is_day else moment for moment in moments)
     return np.array(moments, dtype="datetime64[us]")
