@@ -1,6 +1,7 @@
 """The prediction is the model's own, for any model, table and interface.
 
-ADAWHIPS_MODELS sets how many models are drawn. Each is tried on about 18 tables and interfaces.
+ADAWHIPS_MODELS sets how many models of each kind are drawn. Each is tried on about 18 tables and
+interfaces.
 """
 
 import contextlib
@@ -20,9 +21,18 @@ xgboost = pytest.importorskip("xgboost")
 dd = pytest.importorskip("dask.dataframe")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 24))]
+KINDS = {
+    "trees": [*drawn.FAMILIES, "xgboost", "lightgbm"],
+    "catboost": ["catboost"],
+    "stand-in": [*drawn.FAMILIES, "bayes", "bayes", "bayes"],
+}
+DRAWS = [("trees", 0), ("trees", 1)] + [
+    pytest.param(kind, seed, marks=pytest.mark.slow)
+    for kind, seeds in {"trees": range(2, 24), "catboost": range(3), "stand-in": range(2)}.items()
+    for seed in seeds
+]
 if "ADAWHIPS_MODELS" in os.environ:
-    SEEDS = range(int(os.environ["ADAWHIPS_MODELS"]))
+    DRAWS = [(kind, seed) for kind in KINDS for seed in range(int(os.environ["ADAWHIPS_MODELS"]))]
 BY_CODES = tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 1)
 N_TABLES, N_ROWS, N_SINGLE = 8, 150, 12
 
@@ -30,24 +40,32 @@ N_TABLES, N_ROWS, N_SINGLE = 8, 150, 12
 class Case:
     """A fitted model, in the first of the drawn forms that it can be fitted on."""
 
-    def __init__(self, rng):
+    def __init__(self, rng, kind):
+        self.stand_in = kind == "stand-in"
         while True:
-            self.plan = drawn.draw_model_plan(rng)
+            self.plan = drawn.draw_model_plan(rng, KINDS[kind])
             self.form = drawn.draw_form(rng, self.plan)
             if self.plan["front"] == "native":
                 self.form |= {"container": "pandas", "levels": "category"}
             values, y = drawn.draw_values(rng, self.plan, 250)
             with contextlib.suppress(Exception):
                 self.reference = drawn.as_table(values, self.plan, self.form)
-                self.model = drawn.build_model(self.plan).fit(self.reference, y)
-                self.model.predict(self.reference)
+                self.model = drawn.build_model(self.plan).fit(self.as_predicted(self.reference), y)
+                self.model.predict(self.as_predicted(self.reference))
                 break
         is_cut = self.plan["wrapper"] == "threshold" and self.plan["classes"] == 2
         self.threshold = 0.3 if is_cut else None
 
+    def as_predicted(self, table):
+        """CatBoost's own predict crashes on a Polars Categorical."""
+        if self.plan["family"] == "catboost" and isinstance(table, drawn.pl.DataFrame):
+            return table.cast({drawn.pl.Categorical: drawn.pl.String})
+        return table
+
     def predict(self, table):
+        table = self.as_predicted(table)
         if self.threshold is None:
-            return self.model.predict(table)
+            return self.model.predict(table).ravel()  # CatBoost gives a column
         return (self.model.predict_proba(table)[:, 1] >= self.threshold).astype(int)
 
 
@@ -61,6 +79,7 @@ def through_command(case, table, folder, suffix):
         getattr(rows, f"to_{suffix}")(folder / f"{name}.{suffix}", index=False)
     files = [f"--{name}={folder / name}.{suffix}" for name in ("reference", "data")]
     options = [f"--threshold={case.threshold}"] if case.threshold else []
+    options += ["--stand-in"] * case.stand_in
     output = folder / "out.csv"
     output.unlink(missing_ok=True)
     arguments = [str(folder / "model.joblib"), "--trust", f"--output={output}", "--search=greedy"]
@@ -114,12 +133,16 @@ def interfaces(case, explainer, table, form, rows, folder):
     return ways
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_every_interface_gives_the_models_own_prediction(seed, tmp_path, record_property):
+@pytest.mark.parametrize(("kind", "seed"), DRAWS)
+def test_every_interface_gives_the_models_own_prediction(kind, seed, tmp_path, record_property):
+    if kind == "catboost":
+        pytest.importorskip("catboost")
     rng = np.random.default_rng(seed)
-    case = Case(rng)
+    case = Case(rng, kind)
     print(case.plan, case.form, sep="\n")
-    explainer = AdaWHIPS(case.model, threshold=case.threshold, search="greedy", n_jobs=1)
+    explainer = AdaWHIPS(
+        case.model, threshold=case.threshold, stand_in=case.stand_in, search="greedy", n_jobs=1
+    )
     explainer.fit(case.reference)
     n_cases = 0
     for attempt in range(N_TABLES):
@@ -134,7 +157,8 @@ def test_every_interface_gives_the_models_own_prediction(seed, tmp_path, record_
         print("table", form)
         batch = explainer.explain(table)
         np.testing.assert_array_equal(batch.predictions, expected)
-        np.testing.assert_allclose(batch.probabilities, case.model.predict_proba(table), atol=1e-5)
+        chances = case.model.predict_proba(case.as_predicted(table))
+        np.testing.assert_allclose(batch.probabilities, chances, atol=1e-5)
         if form == case.form:  # `covers` takes a table only as the rule names it
             assert all(batch[i].rule.covers(table)[i] for i in range(0, N_ROWS, 30))
         # Rows with a gap or a rare level come first.

@@ -112,3 +112,27 @@ def test_refusals(tmp_path):
     with pytest.raises(TypeError, match=r"catboost\.to_classifier\(model\)"):
         read_trees(plain)
     check(catboost.to_classifier(plain), X, X)
+
+
+@pytest.mark.parametrize("one_hot_max_size", [1, 9], ids=["stand-in", "trees"])
+def test_polars_categories_reach_it_as_text(one_hot_max_size):
+    pl = pytest.importorskip("polars")
+    X, y = wards()
+    model = classifier(cat_features=["ward"], one_hot_max_size=one_hot_max_size).fit(X, y)
+    text = pl.DataFrame(X.to_dict("list"))
+    try:
+        model.predict(text)
+    except catboost.CatBoostError:
+        pytest.skip("This CatBoost takes no Polars frame.")
+    rows = text.cast({"ward": pl.Categorical})
+    batch = AdaWHIPS(model, search="greedy").fit(rows).explain(rows)
+    np.testing.assert_array_equal(batch.predictions, model.predict(X))
+
+
+def test_a_row_of_floats_may_hold_a_new_integer_level():
+    X, y = wards()
+    X = X.drop(columns="ward").astype({"code": "category"})
+    model = classifier(cat_features=["code"], one_hot_max_size=9).fit(X, y)
+    new = X[:1].assign(code=7)
+    found = AdaWHIPS(model, search="greedy").fit(X).explain_instance(new.iloc[0])
+    np.testing.assert_allclose(found.probabilities, model.predict_proba(new)[0])

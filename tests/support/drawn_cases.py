@@ -1,5 +1,8 @@
 """Models and tables drawn at random, for comparing every interface with the model's predict."""
 
+from importlib import import_module
+from importlib.util import find_spec
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +12,7 @@ from sklearn import ensemble, model_selection, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
@@ -35,7 +39,12 @@ FAMILIES = {
         verbose=-1,
     ),
 }
-NATIVE = ["histogram", "xgboost", "lightgbm"]  # these take gaps and categories as they are
+OTHER_FAMILIES = {"bayes": GaussianNB}
+if find_spec("catboost"):
+    OTHER_FAMILIES["catboost"] = lambda **options: import_module("catboost").CatBoostClassifier(
+        6, 0.6, 3, thread_count=1, verbose=0, allow_writing_files=False, **options
+    )
+NATIVE = ["histogram", "xgboost", "lightgbm", "catboost"]  # these take gaps and categories
 LEVELS = {
     "text": ["ICU", "ER", "day", "rare"],
     "integer": [3, 1, 2, 0],
@@ -78,8 +87,8 @@ def pick(rng, choices):
     return list(choices)[rng.integers(len(choices))]
 
 
-def draw_model_plan(rng):
-    family = pick(rng, [*FAMILIES, "xgboost", "lightgbm"])
+def draw_model_plan(rng, families):
+    family = pick(rng, families)
     front = pick(
         rng, ["none", "numbers", "columns", "columns", *["native"] * 2 * (family in NATIVE)]
     )
@@ -93,6 +102,8 @@ def draw_model_plan(rng):
         "classes": pick(rng, [2, 2, 3]),
     }
     takes_gaps = family in NATIVE or plan["number step"] != "as they are"
+    if family == "catboost":  # with more levels than this it uses target statistics
+        plan["one-hot size"] = pick(rng, [1, 9, 9])
     return plan | {"number gaps": takes_gaps and rng.random() < 0.6}
 
 
@@ -157,6 +168,8 @@ def as_table(values, plan, form):
         X = X.astype({"age": form["integers"], "stamp": form["integers"].replace("16", "32")})
     if plan["front"] in ("columns", "native"):
         X["ward"] = _level_column(values.ward, LEVELS[plan["levels"]], form)
+        if plan["front"] == "native" and plan["family"] == "catboost":  # it refuses a gap here
+            X["ward"] = _level_column(values.ward.clip(0), LEVELS[plan["levels"]], form)
     if plan["front"] == "columns":
         X["id"] = np.arange(len(X))
     if form["container"] == "polars":
@@ -190,7 +203,11 @@ def _level_column(codes, levels, form):
 
 
 def build_model(plan):
-    model, number_step = FAMILIES[plan["family"]](), NUMBER_STEPS[plan["number step"]]()
+    options = {}
+    if plan["family"] == "catboost" and plan["front"] == "native":
+        options = {"cat_features": ("ward",), "one_hot_max_size": plan["one-hot size"]}
+    model = (FAMILIES | OTHER_FAMILIES)[plan["family"]](**options)
+    number_step = NUMBER_STEPS[plan["number step"]]()
     if plan["front"] == "numbers":
         model = make_pipeline(number_step, model)
     elif plan["front"] == "columns":

@@ -68,6 +68,8 @@ def _pandas(template: Any, columns: Sequence[NDArray[Any]], kept: Collection[int
             present = dict.fromkeys(values[~pd.isna(values)].tolist())
             known = set(dtype.categories.tolist())
             if new := [level for level in present if level not in known]:
+                if dtype.categories.dtype.kind in "iu":  # 7.0 must not make them all floats
+                    new = [int(v) if isinstance(v, float) and v.is_integer() else v for v in new]
                 dtype = pd.CategoricalDtype([*dtype.categories, *new], dtype.ordered)
         elif isinstance(dtype, np.dtype) and dtype.kind in "biuf":
             is_flag = (
