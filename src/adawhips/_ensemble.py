@@ -264,7 +264,7 @@ class ModelTrees:
     reads_frame_codes: bool = False
     # The trees are ours, trained to imitate a model that we cannot read.
     stand_in: bool = False
-    # Set with `stand_in`, since its trees do not identify the model. Empty if nothing does.
+    # Set where these trees do not identify the model, as with `stand_in`. Empty if nothing does.
     fingerprint: str | None = None
     # How scores, times `link_scale`, become probabilities: by "softmax", or they are each class's
     # "share" already. "own" leaves it to `predict_proba`, and "none" says that there are none.

@@ -1,22 +1,24 @@
 """A fingerprint names one model, however it is explained and however often it is saved."""
 
 import pickle
+import threading
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.decomposition import PCA
 from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from small_models import FAMILIES, numbers
 
 import adawhips
 from adawhips import AdaWHIPS
-from adawhips._models.fingerprints import state_fingerprint
+from adawhips._models.fingerprints import model_fingerprint, state_fingerprint
 
 X, y = numbers()
 
@@ -68,6 +70,76 @@ def test_an_audit_knows_the_model_behind_a_stand_in():
     assert adawhips.audit(batch, clone(model).fit(X[1:], y[1:]), X[200:]).same_model is False
 
 
-def test_a_model_that_runs_the_users_own_code_has_none():
-    model = make_pipeline(FunctionTransformer(lambda rows: rows + 1), LogisticRegression())
-    assert state_fingerprint(model.fit(X, y)) == ""
+SHIFT = 1
+
+
+def shifted(rows):
+    return rows + SHIFT
+
+
+class Shifter(TransformerMixin, BaseEstimator):
+    def fit(self, rows, y=None):
+        self.mean_ = rows.mean()
+        return self
+
+    def transform(self, rows):
+        return shifted(rows) - self.mean_
+
+
+def test_the_users_own_code_is_part_of_it(monkeypatch):
+    assert_names_the_model(make_pipeline(Shifter(), LogisticRegression()), X)
+    model = make_pipeline(Shifter(), LogisticRegression()).fit(X, y)
+    found = [state_fingerprint(model)]
+    monkeypatch.setitem(globals(), "SHIFT", 2)
+    found.append(state_fingerprint(model))
+    monkeypatch.setattr(Shifter, "transform", lambda self, rows: rows)
+    found.append(state_fingerprint(model))
+
+    def times(factor):
+        return lambda rows: rows * factor
+
+    for function in (times(2), times(3), lambda rows: rows + 1, lambda rows: rows - 1):
+        model.steps[0] = ("own", FunctionTransformer(function))
+        found.append(state_fingerprint(model))
+    assert all(found)
+    assert len(set(found)) == len(found)
+
+
+def test_a_model_that_cannot_be_saved_has_none():
+    model = LogisticRegression().fit(X, y)
+    model.lock = threading.Lock()
+    assert state_fingerprint(model) == ""
+
+
+def test_the_tables_dtypes_do_not_change_it():
+    pl = pytest.importorskip("polars")
+    rows = pd.DataFrame({"a": X[:, 0], "b": (X[:, 1] * 10).astype(int), "c": X[:, 2] > 0})
+    model = make_pipeline(StandardScaler(), clone(FAMILIES["gradient"])).fit(rows, y)
+    narrow = rows.astype({"a": "float32", "b": "int16"})
+    batch = AdaWHIPS(model, search="greedy").fit(narrow).explain(narrow[:5])
+    assert batch.provenance.model_fingerprint == fingerprint(model, narrow, stand_in=True)
+    for table in (rows, rows.convert_dtypes(), pl.from_pandas(narrow)):
+        assert adawhips.audit(batch, model, table).same_model
+    assert adawhips.audit(batch, clone(model).fit(rows[1:], y[1:]), narrow).same_model is False
+
+
+@pytest.mark.parametrize("family", ["xgboost", "gradient"])
+def test_nor_does_a_sparse_or_narrow_matrix(family):
+    model = make_pipeline(StandardScaler(with_mean=False), clone(FAMILIES[family])).fit(X, y)
+    narrow = X.astype(np.float32)
+    assert fingerprint(model) == fingerprint(model, narrow)
+    assert fingerprint(model[-1]) == fingerprint(model[-1], sparse.csr_matrix(X))
+    # Version 0.1 stored the fingerprint of the trees as it had read them.
+    explainer = AdaWHIPS(model, search="greedy").fit(narrow)
+    old = model_fingerprint(explainer._fitted.predictor.reading.ensemble)
+    stored = explainer.explain(narrow[:5]).to_frame().assign(model_fingerprint=old)
+    assert adawhips.audit(stored, model, narrow).same_model
+
+
+def test_nor_do_the_levels_that_catboost_meets():
+    catboost = pytest.importorskip("catboost")
+    rows = pd.DataFrame({"a": X[:, 0], "ward": np.where(y, "ICU", "day")})
+    options = {"cat_features": ["ward"], "verbose": 0, "allow_writing_files": False}
+    model = catboost.CatBoostClassifier(3, thread_count=1, **options).fit(rows, y)
+    batch = AdaWHIPS(model, search="greedy").fit(rows).explain(rows[:5])
+    assert adawhips.audit(batch, model, rows[rows.ward == "day"]).same_model

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dis
 import hashlib
 import inspect
 import json
 import pickle
 from collections.abc import Iterable, Iterator
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,8 @@ from scipy import sparse
 from .._data.table import Table
 from .._ensemble import Ensemble, ModelTrees
 
-# What an object of one of these decides follows from its saved state. Another's may follow from
-# code or data that we cannot see.
+# What an object of one of these decides follows from its saved state. For any other, its code
+# counts too.
 _LIBRARIES = (
     *("builtins", "collections", "copyreg", "functools", "numpy", "scipy", "pandas", "sklearn"),
     *("xgboost", "lightgbm", "catboost", "imblearn", "category_encoders", "adawhips"),
@@ -69,13 +71,13 @@ def model_fingerprint(ensemble: Ensemble) -> str:
 
 
 def state_fingerprint(model: Any) -> str:
-    """Of a model whose trees we cannot read, from what it would save. Empty if that is not all.
+    """Of a model whose trees we cannot read, from what it would save. Empty if it cannot be.
 
     Hashing its pickle would not do: those bytes differ once the model has been saved and loaded.
     """
     try:
         return digest(_state_parts(model))
-    except (TypeError, RecursionError, pickle.PicklingError):
+    except (TypeError, ValueError, RecursionError, pickle.PicklingError):
         return ""
 
 
@@ -105,13 +107,66 @@ def _state_parts(value: Any) -> Iterator[Any]:
     elif inspect.ismethod(value):
         yield from _state_parts([value.__func__, value.__self__])
     elif hasattr(value, "__name__") and callable(value):  # a class or a function
-        if (getattr(value, "__module__", None) or "numpy").partition(".")[0] not in _LIBRARIES:
-            raise TypeError(f"{value} is not a library's")
         yield value.__name__
+        yield from _code_parts(value, set())
     elif type(value).__module__ == "catboost.core" and value.is_fitted():  # its bytes change too
         yield from (value.get_metadata().get("model_guid"), value.get_leaf_values())
     elif type(value).__name__ not in _SEARCH_TREES:
         yield from _state_parts([type(value), *value.__reduce_ex__(2)[:3]])
+
+
+def _code_parts(value: Any, seen: set[Any]) -> Iterator[Any]:
+    """What a class or function of the user's does: its code, and the values that it closes over.
+
+    Of its module's names, only functions and constants count, as the rest may change in use.
+    """
+    module = getattr(value, "__module__", None) or "numpy"
+    if module.partition(".")[0] in _LIBRARIES or value in seen:
+        return
+    seen.add(value)
+    if inspect.isclass(value):
+        used = [
+            (name, member.fget if isinstance(member, property) else member)
+            for kind in value.__mro__
+            if kind.__module__.partition(".")[0] not in _LIBRARIES
+            for name, member in sorted(vars(kind).items())
+            if not name.startswith("_") or callable(member)
+        ]
+        used = [pair for pair in used if _is_fixed(pair[1], None)]
+    elif inspect.isfunction(function := inspect.unwrap(value)):
+        names = set()
+        for code in _nested(function.__code__):
+            constants = [c for c in code.co_consts if not isinstance(c, CodeType | type(...))]
+            yield from _state_parts([code.co_code, code.co_names, constants])
+            names |= {op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL"}
+        yield from _state_parts([function.__defaults__, function.__kwdefaults__])
+        used = [(name, function.__globals__.get(name)) for name in sorted(names)]
+        used = [pair for pair in used if _is_fixed(pair[1], module)]
+        used += [("", cell.cell_contents) for cell in function.__closure__ or ()]
+    else:
+        return  # compiled code, which its name must stand for
+    for name, item in used:
+        yield name
+        if inspect.isclass(item) or inspect.isfunction(item) or isinstance(item, staticmethod):
+            yield from _code_parts(item, seen)
+        elif not inspect.ismodule(item):
+            yield from _state_parts(item)
+
+
+def _is_fixed(value: Any, module: str | None) -> bool:
+    """Whether this is a constant, or a function (of that module, if one is given)."""
+    if inspect.isfunction(value) or isinstance(value, staticmethod):
+        return module in (None, value.__module__)
+    if isinstance(value, tuple | frozenset):
+        return all(_is_fixed(item, module) for item in value)
+    return isinstance(value, str | int | float | np.number)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
 
 
 def table_fingerprint(table: Table) -> str:

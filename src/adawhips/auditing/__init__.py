@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._data.levels import plain
 from .._data.source import Source
-from .._models.fingerprints import fingerprint_of
+from .._models.fingerprints import fingerprint_of, model_fingerprint
 from .._models.predictor import Labels, Predictor
 from .._results import figures
 from .._results.audit_data import AuditData, AuditedClass, AuditedRule, Verdict
@@ -117,7 +117,13 @@ class Auditor:
 
     def _read_model(self, source: Source) -> None:
         self._predictor = Predictor.of(self._model, source, self._feature_names, self._threshold)
-        self._fingerprint = fingerprint_of(self._predictor.reading)
+        reading = self._predictor.reading
+        self._fingerprint = fingerprint_of(reading)
+        # Rules stored by version 0.1 name the trees as they were read on that table's dtypes.
+        if reading.fingerprint and self._stored.fingerprints == [
+            as_read := model_fingerprint(reading.own_ensemble)
+        ]:
+            self._fingerprint = as_read
         classes = self._predictor.classes.tolist()
         self._stated = self._stored.by_class(classes)
         stored_names = [self._stored.class_names.get(label, str(label)) for label in classes]
