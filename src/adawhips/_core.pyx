@@ -18,7 +18,7 @@ from ._kernels.merge cimport add_term, merge_rule
 from ._kernels.merit cimport Objective, is_good, merit_of, objective_of, says_more
 from ._kernels.path_weights cimport keep_paths, margin_of, rank_terms, sum_shares
 from ._kernels.prune cimport prune_conditions
-from ._kernels.push cimport first_idle_member
+from ._kernels.push cimport Pushing, first_idle_member
 from ._kernels.support.bitset cimport (
     HAS_OPENMP, count, count_all, count_observed, omp_get_max_threads, store_and, use_path,
 )

@@ -20,7 +20,7 @@ cdef enum:
 
 # A rule of some candidates, each given by its place in work.ranked.
 cdef struct Partial:
-    double promise  # how good a start it is for a longer rule
+    float promise  # how good a start it is for a longer rule
     double length  # its conditions, and more for long lists of categories
     Counts counts
     int32_t n_terms, n_conditions
@@ -36,11 +36,11 @@ cdef struct Search:
     Py_ssize_t width
     Objective objective
     Partial empty, best
-    double best_merit
+    float best_merit
 
 
 cdef inline void consider(Search* search, const Partial* rule) noexcept nogil:
-    cdef double merit = merit_of(&search.objective, rule.counts.n, rule.counts.m, rule.length)
+    cdef float merit = merit_of(&search.objective, rule.counts.n, rule.counts.m, rule.length)
     if merit > search.best_merit and beats_prior(&search.objective, rule.counts):
         search.best, search.best_merit = rule[0], merit
 
@@ -97,14 +97,22 @@ cdef inline Py_ssize_t admit(
     return size
 
 
+cdef inline float least_promise(
+    const Search* search, const Partial* beam, Py_ssize_t size
+) noexcept nogil:
+    """What a partial rule must better to enter the next beam, if there is one."""
+    if beam == NULL:
+        return INFINITY
+    return beam[size - 1].promise if size == search.width else -INFINITY
+
+
 # What a rule would count and score with each of some further terms.
 cdef struct Trials:
     int32_t m[TRIALS]
     int32_t n[TRIALS]
-    float stability[TRIALS]
     float promise[TRIALS]
-    float merit[TRIALS]  # these two as if the term made the rule no longer, so never too low
-    float reachable[TRIALS]
+    float merit[TRIALS]  # as if the term made the rule no longer, so never too low
+    int32_t may_help[TRIALS]  # it raises stability, and could lead past the best rule so far
 
 
 cdef inline void try_terms(
@@ -113,7 +121,10 @@ cdef inline void try_terms(
 ) noexcept nogil:
     cdef const Work* work = search.work
     cdef Objective objective = search.objective
-    cdef float s, length = rule.length
+    cdef float s, length = rule.length, best = search.best_merit
+    cdef float own = weighed_stability(&objective, rule.counts.n, rule.counts.m)
+    if not rule.n_terms:
+        own = -1
     cdef Py_ssize_t i
     cdef int32_t is_right
     count_each(search.rows, search.label, covered, work.left_masks + first, n_terms, out.m, out.n)
@@ -122,10 +133,10 @@ cdef inline void try_terms(
         out.m[i] += is_right * (<int32_t>rule.counts.m - 2 * out.m[i])
         out.n[i] += is_right * (<int32_t>rule.counts.n - 2 * out.n[i])
     for i in range(n_terms):  # in the form that compilers vectorise
-        out.stability[i] = s = weighed_stability(&objective, out.n[i], out.m[i])
+        s = weighed_stability(&objective, out.n[i], out.m[i])
         out.promise[i] = sqrtf(out.n[i]) * (s - objective.stability_of_all)
         out.merit[i] = merit_of(&objective, out.n[i], out.m[i], length)
-        out.reachable[i] = best_reachable(&objective, out.n[i], length)
+        out.may_help[i] = (s > own) & (best_reachable(&objective, out.n[i], length) > best)
 
 
 cdef inline Py_ssize_t extend(
@@ -136,18 +147,14 @@ cdef inline Py_ssize_t extend(
     cdef Trials trials
     cdef Partial longer
     cdef Py_ssize_t i, batch, n_terms
-    cdef float own = weighed_stability(&search.objective, rule.counts.n, rule.counts.m)
-    cdef double least = INFINITY if beam == NULL else -INFINITY
+    cdef float least = least_promise(search, beam, size)
     for batch in range((n_ranked + TRIALS - 1) // TRIALS):
         n_terms = min(<Py_ssize_t>TRIALS, n_ranked - batch * TRIALS)
         try_terms(search, rule, covered, batch * TRIALS, n_terms, &trials)
         for i in range(n_terms):
-            if size == search.width:
-                least = beam[size - 1].promise
             # One branch is all that most terms get.
-            if not ((trials.stability[i] > own) | (rule.n_terms == 0)) & (
-                (trials.merit[i] > search.best_merit)
-                | (trials.promise[i] > least) & (trials.reachable[i] > search.best_merit)
+            if not trials.may_help[i] & (
+                (trials.merit[i] > search.best_merit) | (trials.promise[i] > least)
             ):
                 continue
             longer = extended(search, rule, batch * TRIALS + i)
@@ -156,6 +163,7 @@ cdef inline Py_ssize_t extend(
                 consider(search, &longer)
                 if longer.promise > least and can_improve(search, &longer):
                     size = admit(beam, size, search.width, &longer)
+                    least = least_promise(search, beam, size)
     return size
 
 
@@ -172,7 +180,7 @@ cdef inline void polish(Search* search, Py_ssize_t n_ranked) noexcept nogil:
     cdef Partial rest
     cdef Py_ssize_t i, turn = 0
     cdef bint swapped = False  # the last term is then the best for its place already
-    cdef double before
+    cdef float before
     while search.best.n_terms > 1 and turn < search.best.n_terms - swapped:
         rest, before = search.empty, search.best_merit
         for i in range(search.best.n_terms):

@@ -9,6 +9,15 @@ from .support.types cimport CATEGORICAL, MARKED, Splits, Trees, Walked, Work
 from .traverse cimport decide, read_inputs, walk_lanes
 
 
+cdef enum:
+    MOST_KNOWN = 16
+
+# The terms that have been found to push, for the row in hand.
+cdef struct Pushing:
+    Py_ssize_t n_terms
+    int32_t terms[MOST_KNOWN]
+
+
 cdef inline double value_across(
     const Trees* trees, const Splits* splits, int32_t term
 ) noexcept nogil:
@@ -49,13 +58,20 @@ cdef inline void walk_again(
 
 
 cdef inline Py_ssize_t first_idle_member(
-    const Trees* trees, const Splits* splits, const Walked* row, int32_t label, Work* work
+    const Trees* trees, const Splits* splits, const Walked* row, int32_t label, Pushing* known,
+    Work* work,
 ) noexcept nogil:
     """The first member of the draft that does not push toward the label, or -1."""
-    cdef Py_ssize_t i, column
+    cdef Py_ssize_t i, j, column
+    cdef bint is_known
     cdef int32_t is_tied
     memcpy(work.moved_row, row.values, trees.n_columns * sizeof(double))
     for i in range(work.draft.n_members):
+        is_known = False
+        for j in range(known.n_terms):
+            is_known |= known.terms[j] == work.draft.term[i]
+        if is_known:
+            continue
         column = splits.column[work.draft.term[i] >> 1]
         work.moved_row[column] = value_across(trees, splits, work.draft.term[i])
         walk_again(trees, row.leaves, column, work)
@@ -63,4 +79,7 @@ cdef inline Py_ssize_t first_idle_member(
         decide(trees, work.moved_leaves, work.scores, &is_tied)
         if not leads_by_less(trees, label, row.scores, work.scores):
             return i
+        if known.n_terms < MOST_KNOWN:
+            known.terms[known.n_terms] = work.draft.term[i]
+            known.n_terms += 1
     return -1

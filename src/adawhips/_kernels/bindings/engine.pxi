@@ -121,11 +121,13 @@ cdef class Engine(Holder):
         cdef const Splits* splits = &self.splits
         cdef Counts counts
         cdef Py_ssize_t idle, n_searches = 1
+        cdef Pushing known
+        known.n_terms = 0
         work.draft.n_members = work.draft.n_conditions = 0
         self.draft_by_beam(n, label, work)
         while True:
             counts = self.prune(label, work)
-            idle = first_idle_member(&self.forest.trees, splits, row, label, work)
+            idle = first_idle_member(&self.forest.trees, splits, row, label, &known, work)
             if idle < 0 or work.out_of_memory:
                 break
             if n_searches < MOST_SEARCHES:

@@ -16,26 +16,35 @@ cdef inline int32_t rank_distance(const uint8_t* a, const uint8_t* b) noexcept n
     return total
 
 
+cdef inline void note_neighbour(
+    int32_t* distances, int32_t* rows, Py_ssize_t k, int32_t distance, Py_ssize_t row
+) noexcept nogil:
+    """Insert a row among the k nearest so far, of which the first stays in its place."""
+    cdef Py_ssize_t place = k - 1
+    while distance < distances[place - 1]:
+        distances[place], rows[place] = distances[place - 1], rows[place - 1]
+        place -= 1
+    distances[place], rows[place] = distance, <int32_t>row
+
+
 def nearest_rows(const uint8_t[:, ::1] ranks not None, Py_ssize_t k):
     """For each row the k nearest by city-block distance, itself first. Then the earlier wins."""
-    cdef Py_ssize_t i, j, place, n = ranks.shape[0]
+    cdef Py_ssize_t i, j, n = ranks.shape[0]
     cdef int32_t distance
     if ranks.shape[1] != RANK_COLUMNS or not 0 < k <= n:
         raise ValueError(f"The core got ranks of {ranks.shape[1]} columns, or no {k} rows.")
     cdef int32_t[:, ::1] nearest = np.empty((n, k), np.int32)
-    cdef int32_t[::1] best = np.empty(k, np.int32)
+    cdef int32_t[:, ::1] distances = np.full((n, k), 2**30, np.int32)
     with nogil:
         for i in range(n):
-            best[:] = 2**30
-            best[0], nearest[i, 0] = -1, <int32_t>i
-            for j in range(n):
+            distances[i, 0], nearest[i, 0] = -1, <int32_t>i
+        for i in range(n):
+            for j in range(i + 1, n):
                 distance = rank_distance(&ranks[i, 0], &ranks[j, 0])
-                if distance < best[k - 1] and j != i:
-                    place = k - 1
-                    while distance < best[place - 1]:
-                        best[place], nearest[i, place] = best[place - 1], nearest[i, place - 1]
-                        place -= 1
-                    best[place], nearest[i, place] = distance, <int32_t>j
+                if distance < distances[i, k - 1]:
+                    note_neighbour(&distances[i, 0], &nearest[i, 0], k, distance, j)
+                if distance < distances[j, k - 1]:
+                    note_neighbour(&distances[j, 0], &nearest[j, 0], k, distance, i)
     return np.asarray(nearest)
 
 
