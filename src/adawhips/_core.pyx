@@ -25,7 +25,7 @@ from ._kernels.support.bitset cimport (
 from ._kernels.support.types cimport (
     BANNED, BLOCK, CATEGORICAL, CONTINUES, LANES, LONGEST, MARKED, MARKER, MEMO_FROM_WORDS,
     MEMO_SIZE, MISSING, RIGHT, SEGMENT_STEPS, UNSEEN, Bitsets, Book, Branch, Condition, Counts,
-    EntryState, Familiar, Key, Matrix, Memo, NodeInput, Options, Paths, RowRecord, RuleRecord,
+    EntryState, Familiar, Key, Matrix, Memo, NodeInput, Options, PathTable, RowRecord, RuleRecord,
     Segment, Space, Splits, Step, Sweep, SweepNode, TermRecord, Trees, Walked, Weighted, Work,
 )
 from ._kernels.threshold cimport short_threshold
@@ -38,6 +38,8 @@ include "_kernels/bindings/masks.pxi"
 include "_kernels/bindings/workspace.pxi"
 include "_kernels/bindings/forest.pxi"
 include "_kernels/bindings/paths.pxi"
+include "_kernels/bindings/book.pxi"
+include "_kernels/bindings/job.pxi"
 include "_kernels/bindings/engine.pxi"
 include "_kernels/bindings/steps.pxi"
 include "_kernels/bindings/simulation.pxi"

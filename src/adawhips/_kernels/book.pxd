@@ -6,8 +6,8 @@ from libc.string cimport memset
 from .path_weights cimport is_kept
 from .support.bitset cimport lowest_bit
 from .support.types cimport (
-    BLOCK, MARKER, MISSING, Book, Branch, EntryState, Paths, RuleRecord, Splits, TermRecord, Trees,
-    Work,
+    BLOCK, MARKER, MISSING, Book, Branch, EntryState, PathTable, RuleRecord, Splits, TermRecord,
+    Trees, Work,
 )
 
 
@@ -49,7 +49,7 @@ cdef inline bint is_barred(
 
 
 cdef inline bint supports(
-    const Trees* trees, const Splits* splits, const Paths* paths, const Book* book,
+    const Trees* trees, const Splits* splits, const PathTable* paths, const Book* book,
     const RuleRecord* rule, Py_ssize_t i, Work* work,
 ) noexcept nogil:
     """Whether row i of the block, which has the rule's class, can take the rule."""
@@ -89,7 +89,7 @@ cdef inline uint64_t candidates(
 
 
 cdef inline void look_up_block(
-    const Trees* trees, const Splits* splits, const Paths* paths, const Book* book,
+    const Trees* trees, const Splits* splits, const PathTable* paths, const Book* book,
     const int32_t* labels, Py_ssize_t n_rows, int32_t* found, Work* work,
 ) noexcept nogil:
     """For each row of the block in `work`, the number of its rule, or -1."""

@@ -83,14 +83,14 @@ cdef inline Counts count_with(
     cdef Counts counts
     if remembers and recall(work, with_item(cover.key, term), &counts):
         return counts
-    settle(rows, splits, cover, work.draft.term, work.draft.n_members, scratch)
+    update_cover(rows, splits, cover, work.draft.term, work.draft.n_members, scratch)
     counts = count(rows, label, cover.mask, left_mask(rows, splits, term, scratch), flip_of(term))
     if remembers:
         remember(work, with_item(cover.key, term), counts)
     return counts
 
 
-cdef inline void settle(
+cdef inline void update_cover(
     const Bitsets* rows, const Splits* splits, Cover* cover, const int32_t* terms,
     Py_ssize_t n_terms, uint64_t* scratch,
 ) noexcept nogil:
@@ -132,7 +132,7 @@ cdef inline void merge_rule(
         if not trial > current:
             continue
         if draft.n_members and rows.n_resamples:
-            settle(rows, splits, &cover, draft.term, draft.n_members, scratch)
+            update_cover(rows, splits, &cover, draft.term, draft.n_members, scratch)
             mask = left_mask(rows, splits, term, scratch)
             store_and(merged, cover.mask, mask, flip_of(term), rows.words)
             if not rises_in_resamples(rows, label, cover.mask, merged):

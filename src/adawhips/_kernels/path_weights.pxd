@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from .support.bitset cimport prefetch
 from .support.types cimport (
-    BUCKETS, CACHED_NODES, SEGMENT_STEPS, Paths, Segment, Trees, Weighted, Work,
+    BUCKETS, CACHED_NODES, SEGMENT_STEPS, PathTable, Segment, Trees, Weighted, Work,
 )
 
 
@@ -21,7 +21,7 @@ cdef inline bint is_kept(double weight) noexcept nogil:
 
 
 cdef inline Py_ssize_t keep_paths(
-    const Trees* trees, const Paths* paths, const int32_t* leaves, int32_t label, int32_t* kept
+    const Trees* trees, const PathTable* paths, const int32_t* leaves, int32_t label, int32_t* kept
 ) noexcept nogil:
     """List the leaves that vote for the label."""
     cdef const double* weight = paths.weight + label * trees.n_leaves
@@ -33,7 +33,7 @@ cdef inline Py_ssize_t keep_paths(
 
 
 cdef inline double margin_of(
-    const Trees* trees, const Paths* paths, const int32_t* leaves, int32_t label
+    const Trees* trees, const PathTable* paths, const int32_t* leaves, int32_t label
 ) noexcept nogil:
     """Eq. 6, in four sums each, so that no addition waits for the one before."""
     cdef const double* weight = paths.weight + label * trees.n_leaves
@@ -56,7 +56,7 @@ cdef inline double margin_of(
     return (total - against - against / max(trees.n_classes - 1, 1)) / total if total else 0.0
 
 
-cdef inline Py_ssize_t path_length(const Paths* paths, const Segment* segment) noexcept nogil:
+cdef inline Py_ssize_t path_length(const PathTable* paths, const Segment* segment) noexcept nogil:
     cdef Py_ssize_t length = segment.size
     while segment.next != paths.last:
         segment = paths.segments + segment.next
@@ -65,7 +65,7 @@ cdef inline Py_ssize_t path_length(const Paths* paths, const Segment* segment) n
 
 
 cdef inline Py_ssize_t list_shares(
-    const Trees* trees, const Paths* paths, Py_ssize_t n_kept, int32_t label, Work* work
+    const Trees* trees, const PathTable* paths, Py_ssize_t n_kept, int32_t label, Work* work
 ) noexcept nogil:
     """Each step of the kept paths: its term in work.touched, and its share in work.shares."""
     cdef const double* weight = paths.weight + label * trees.n_leaves
@@ -113,7 +113,7 @@ cdef inline Py_ssize_t add_share(Work work, Py_ssize_t i, Py_ssize_t n_touched) 
 
 
 cdef inline Py_ssize_t sum_shares(
-    const Trees* trees, const Paths* paths, Py_ssize_t n_kept, int32_t label, Work* work
+    const Trees* trees, const PathTable* paths, Py_ssize_t n_kept, int32_t label, Work* work
 ) noexcept nogil:
     """Add each kept path's weight to its terms, and leave the distinct terms in work.touched."""
     cdef Py_ssize_t i, j, n_touched = 0, n = list_shares(trees, paths, n_kept, label, work)

@@ -1,6 +1,6 @@
 """What an answer can change, and the bins of values that the trees tell apart.
 
-The words *lever* and *bin* are explained in the kernels' `what_if_types.pxd`.
+The words *lever* and *bin* are explained in the kernels' `what_if/types.pxd`.
 """
 
 from __future__ import annotations

@@ -1,35 +1,7 @@
 # The whole method over many rows.
 
 
-cdef class RuleBook(Holder):
-    """The kernels' view of a `MinedRules`."""
-
-    cdef Book book
-
-    def __init__(self, mined):
-        cdef Book* book = &self.book
-        book.n_rules, book.n_entries = len(mined.rules), len(mined.node)
-        book.first_rule = hold_ints(self, mined.first_rule, -1)
-        book.rules = hold[RuleRecord](self, mined.rules, book.n_rules)
-        book.records = hold[TermRecord](self, mined.records, -1)
-        book.entry = hold_ints(self, mined.entry, len(mined.records))
-        book.node = hold_ints(self, mined.node, book.n_entries)
-        book.first_branch = hold_longs(self, mined.first_branch, book.n_entries + 1)
-        book.branches = hold[Branch](self, mined.branches, mined.first_branch.max())
-
-
-# What the threads of one call read and write.
-cdef struct Job:
-    Matrix X
-    const int32_t* labels  # NULL for the trees' own
-    const Book* book  # NULL to search for every row
-    bint searches  # False leaves a row's `rule` at -1 where the book has none that is good
-    RowRecord* rows
-    RuleRecord* rules  # per row; written where its `rule` is OWN_RULE
-    double* scores
-
 cdef enum:
-    OWN_RULE = -2
     MOST_SEARCHES = 4  # for one row, each without a term that did not push toward the label
 
 
@@ -316,28 +288,3 @@ cdef class Engine(Holder):
         n_rules, terms = gather(&job, team)
         team.release()
         return rows[:n], scores[:n], rules[:n_rules].copy(), terms
-
-
-cdef tuple gather(const Job* job, Team team):
-    """Move the rows' own rules to the front, and collect their terms from the threads in order."""
-    cdef Py_ssize_t i, n_rules = 0, n_records = 0
-    cdef Py_ssize_t n_listed = 0 if job.book == NULL else job.book.n_rules
-    cdef RuleRecord rule
-    for i in range(len(team.members)):
-        n_records += team.works[i].n_records
-    terms = np.empty(n_records + 1, DTYPES["TERM_RECORD"])
-    cdef TermRecord[::1] out = terms
-    n_records = 0
-    for i in range(job.X.n_rows):
-        if job.rows[i].rule != OWN_RULE:
-            continue
-        rule = job.rules[i]
-        if rule.n_records:
-            memcpy(
-                &out[n_records], team.works[rule.worker].records + rule.start,
-                rule.n_records * sizeof(TermRecord),
-            )
-        rule.start, rule.worker = n_records, 0
-        job.rules[n_rules], job.rows[i].rule = rule, <int32_t>(n_listed + n_rules)
-        n_rules, n_records = n_rules + 1, n_records + rule.n_records
-    return n_rules, terms[:n_records]

@@ -4,7 +4,7 @@
 cdef class WeighedPaths(Holder):
     """Everything in steps 1 and 2 that does not depend on the explained row."""
 
-    cdef Paths paths
+    cdef PathTable paths
     cdef readonly object weight, n_reaching
 
     def __init__(self, Forest forest, split_of_node, counts, prior, probabilities, int n_threads):

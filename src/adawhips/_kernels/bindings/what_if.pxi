@@ -1,9 +1,9 @@
 # The search for a small change that alters the decision.
 
-from ._kernels.what_if cimport answer_row
-from ._kernels.what_if_types cimport (
-    DUMMIES, FOUND_NEAR_TIE, LEVELS, NOT_FOUND, NUMBERS, Bin, BinNode, BinTrees, Lever, Run, Search,
-    Span,
+from ._kernels.what_if.search cimport answer_row
+from ._kernels.what_if.types cimport (
+    DUMMIES, FOUND_NEAR_TIE, LEVELS, NOT_FOUND, NUMBERS, Bin, BinNode, BinRange, BinTrees,
+    ChangeSearch, Lever, Run,
 )
 
 
@@ -27,13 +27,13 @@ WHAT_IF = {
 }
 
 
-cdef class SearchSpace(Holder):
+cdef class ChangeWorkspace(Holder):
     """One thread's scratch."""
 
-    cdef Search search
+    cdef ChangeSearch search
 
     def __init__(self, BinForest forest):
-        cdef Search* search = &self.search
+        cdef ChangeSearch* search = &self.search
         cdef const BinTrees* trees = &forest.trees
         search.trees = trees
         search.own, search.next, search.leap = self.point(), self.point(), self.point()
@@ -44,8 +44,8 @@ cdef class SearchSpace(Holder):
         search.steps = <double*>self.allocate(trees.n_bins, trees.n_scores * sizeof(double))
         search.is_ordered = <uint8_t*>self.allocate(trees.n_levers, sizeof(uint8_t))
         search.appeal = <double*>self.allocate(trees.n_levers, sizeof(double))
-        search.windows = <Span*>self.allocate(trees.n_levers, sizeof(Span))
-        search.boxes = <Span*>self.allocate(trees.n_levers, sizeof(Span))
+        search.windows = <BinRange*>self.allocate(trees.n_levers, sizeof(BinRange))
+        search.boxes = <BinRange*>self.allocate(trees.n_levers, sizeof(BinRange))
         search.scores = <double*>self.allocate(trees.n_scores, sizeof(double))
         search.trial_scores = <double*>self.allocate(trees.n_scores, sizeof(double))
         search.path = <int32_t*>self.allocate(trees.depth, sizeof(int32_t))
@@ -92,8 +92,8 @@ cdef class BinForest(Holder):
         """
         cdef Py_ssize_t i, n = rows.shape[0]
         cdef int32_t[::1] outcomes = np.zeros(n, np.int32)
-        cdef SearchSpace space
-        cdef Search* search
+        cdef ChangeWorkspace space
+        cdef ChangeSearch* search
         found = (rows.shape[1], len(labels), len(needed), len(levers), len(bins))
         if found != (self.n_columns, n, n, self.trees.n_levers, self.trees.n_bins):
             raise ValueError(f"The core got arrays of sizes {found} that do not fit its trees.")
@@ -109,14 +109,14 @@ cdef class BinForest(Holder):
             search.wanted, search.max_changes = wanted, max_changes
             searches[i] = <size_t>search
         for i in prange(n, nogil=True, schedule="dynamic", num_threads=n_threads):
-            search = <Search*>searches[threadid()]
+            search = <ChangeSearch*>searches[threadid()]
             search.label, search.needed = labels[i], needed[i]
             outcomes[i] = answer_row(search, &rows[i, 0])
         self.pool.extend(spaces)
         return np.asarray(outcomes)
 
-    cdef SearchSpace borrow(self):
+    cdef ChangeWorkspace borrow(self):
         try:
             return self.pool.pop()
         except IndexError:
-            return SearchSpace(self)
+            return ChangeWorkspace(self)

@@ -99,7 +99,7 @@ cdef struct Segment:
 
 # A leaf's path is kept for a class if the sign bit of its weight is clear, so 0.0 is kept and -0.0
 # is not. With the bit set, the magnitude is the weight of the leaf's vote against the class.
-cdef struct Paths:
+cdef struct PathTable:
     const Segment* segments
     const double* weight  # (classes, leaves)
     const double* base_weight  # per class: the model's intercept, as one more vote

@@ -4,8 +4,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from .what_if_scores cimport copy_bins, margin_of, run_of, walk_path
-from .what_if_types cimport BinNode, BinTrees, Run, Search, Span
+from .scores cimport copy_bins, wanted_margin, run_of, walk_path
+from .types cimport BinNode, BinTrees, Run, ChangeSearch, BinRange
 
 
 cdef enum:
@@ -23,7 +23,8 @@ cdef struct Moves:
 
 
 cdef inline void scan_lever(
-    Search* search, int32_t lever, int32_t direction, double margin, Moves* moves, bint one_score
+    ChangeSearch* search, int32_t lever, int32_t direction, double margin, Moves* moves,
+    bint one_score,
 ) noexcept nogil:
     """Try the bins on one side of the point. `one_score` is a constant, for the compiler."""
     cdef Py_ssize_t k, n_scores = search.trees.n_scores
@@ -45,7 +46,7 @@ cdef inline void scan_lever(
         else:
             for k in range(n_scores):
                 search.trial_scores[k] += direction * steps[bin * n_scores + k]
-            reached = margin_of(search, search.trial_scores)
+            reached = wanted_margin(search, search.trial_scores)
         if reached <= record or search.n_columns[bin] > spare:
             continue
         cost = others + search.costs[bin]
@@ -65,10 +66,10 @@ cdef inline void scan_lever(
     search.work += (bin - now) * direction * n_scores + 1
 
 
-cdef inline Moves scan_moves(Search* search, double bound) noexcept nogil:
+cdef inline Moves scan_moves(ChangeSearch* search, double bound) noexcept nogil:
     """The best moves of one lever among those that leave the cost below `bound`."""
     cdef Moves moves = Moves(Move(-1, 0), bound, Move(-1, 0), 0.0, 0.0)
-    cdef double margin = margin_of(search, search.scores)
+    cdef double margin = wanted_margin(search, search.scores)
     cdef bint is_answer = margin > search.needed
     cdef int32_t lever, direction
     for lever in range(search.trees.n_levers):
@@ -84,7 +85,7 @@ cdef inline Moves scan_moves(Search* search, double bound) noexcept nogil:
     return moves
 
 
-cdef inline int32_t cheapest_bin(Search* search, int32_t lever, Span bins) noexcept nogil:
+cdef inline int32_t cheapest_bin(ChangeSearch* search, int32_t lever, BinRange bins) noexcept nogil:
     cdef int32_t bin, own = search.own[lever], best = bins.first
     if bins.first <= own <= bins.last:
         return own
@@ -104,7 +105,7 @@ cdef inline int32_t cheapest_bin(Search* search, int32_t lever, Span bins) noexc
 
 
 cdef inline int32_t cheapest_across(
-    Search* search, const BinNode* node, bint side, Span box
+    ChangeSearch* search, const BinNode* node, bint side, BinRange box
 ) noexcept nogil:
     """The cheapest bin of the box that the node does not send to `side`, or -1."""
     cdef int32_t bin, first = box.first, best = -1
@@ -113,7 +114,7 @@ cdef inline int32_t cheapest_across(
         run = run_of(search.trees, node, first)
         run.last = min(run.last, box.last)
         if run.side != side:
-            bin = cheapest_bin(search, node.lever, Span(first, run.last))
+            bin = cheapest_bin(search, node.lever, BinRange(first, run.last))
             if best < 0 or search.costs[bin] < search.costs[best]:
                 best = bin
         first = run.last + 1
@@ -127,7 +128,7 @@ cdef struct Leap:
 
 
 cdef inline void rate_leaf(
-    Search* search, const Leap* leap, int32_t leaf, double cost
+    ChangeSearch* search, const Leap* leap, int32_t leaf, double cost
 ) noexcept nogil:
     cdef const BinTrees* trees = search.trees
     cdef double* scores = search.trial_scores + trees.first_score[leap.tree]
@@ -137,7 +138,7 @@ cdef inline void rate_leaf(
         search.trial_scores[k] = search.scores[k]
     for k in range(trees.width):
         scores[k] += trees.values[leaf * trees.width + k] - leap.here[k]
-    gain = margin_of(search, search.trial_scores) - leap.margin
+    gain = wanted_margin(search, search.trial_scores) - leap.margin
     if leap.margin <= search.needed < leap.margin + gain:  # more than enough is no better
         gain = 2 * (search.needed - leap.margin) + trees.tie_band
     merit = gain / (max(cost - search.at.cost, 0.0) + search.toll)
@@ -147,7 +148,7 @@ cdef inline void rate_leaf(
 
 
 cdef inline void visit(
-    Search* search, const Leap* leap, int32_t at, double cost, Py_ssize_t n_changes, int depth
+    ChangeSearch* search, const Leap* leap, int32_t at, double cost, Py_ssize_t n_changes, int depth
 ) noexcept nogil:
     """Rate the leaves under a node. `next` is the cheapest point found that reaches the node."""
     search.work += 4
@@ -158,17 +159,17 @@ cdef inline void visit(
         return
     cdef const BinNode* node = search.trees.nodes + at
     cdef int32_t lever = node.lever, now = search.next[lever]
-    cdef Span box = search.boxes[lever]
+    cdef BinRange box = search.boxes[lever]
     cdef Run run = run_of(search.trees, node, now)
     cdef int32_t bin = cheapest_across(search, node, run.side, box)
-    search.boxes[lever] = Span(max(box.first, run.first), min(box.last, run.last))
+    search.boxes[lever] = BinRange(max(box.first, run.first), min(box.last, run.last))
     visit(search, leap, node.child[run.side], cost, n_changes, depth + 1)
     if bin >= 0:
         cost += search.costs[bin] - search.costs[now]
         n_changes += search.n_columns[bin] - search.n_columns[now]
         if cost < leap.bound and n_changes <= search.max_changes:
             run = run_of(search.trees, node, bin)
-            search.boxes[lever] = Span(max(box.first, run.first), min(box.last, run.last))
+            search.boxes[lever] = BinRange(max(box.first, run.first), min(box.last, run.last))
             search.next[lever] = bin
             visit(search, leap, node.child[run.side], cost, n_changes, depth + 1)
             search.next[lever] = now
@@ -176,13 +177,13 @@ cdef inline void visit(
 
 
 cdef inline bint find_leap(
-    Search* search, Py_ssize_t first_tree, Py_ssize_t n_trees, double bound
+    ChangeSearch* search, Py_ssize_t first_tree, Py_ssize_t n_trees, double bound
 ) noexcept nogil:
     """Put in `leap` the point that enters the best leaf, for its cost, of some trees.
 
     A leaf may need several levers to move at once, none of which gains anything alone.
     """
-    cdef Leap leap = Leap(0, NULL, margin_of(search, search.scores), bound)
+    cdef Leap leap = Leap(0, NULL, wanted_margin(search, search.scores), bound)
     cdef Py_ssize_t i
     search.leap_merit = 0.0
     copy_bins(search, search.next, search.at.bins)

@@ -66,11 +66,11 @@ cdef struct Point:
     Py_ssize_t n_changes
 
 # Some bins of a lever, from first to last.
-cdef struct Span:
+cdef struct BinRange:
     int32_t first, last
 
 # One thread's search for one row.
-cdef struct Search:
+cdef struct ChangeSearch:
     const BinTrees* trees
     const Lever* levers
     const Bin* bins
@@ -83,7 +83,7 @@ cdef struct Search:
     double* costs  # per bin; infinite where the limits forbid it
     uint8_t* n_columns  # per bin, the columns that change
     uint8_t* is_ordered  # per lever: whether costs grow on each side of the row's bin
-    Span* windows  # per lever, the bins that an answer better than the best might use
+    BinRange* windows  # per lever, the bins that an answer better than the best might use
 
     # Where the search stands. steps[b] is what the scores gain from bin b - 1 to bin b while all
     # other levers stay; it is kept true inside the windows.
@@ -103,7 +103,7 @@ cdef struct Search:
     int32_t* next  # a point
     int32_t* leap  # a point
     double leap_merit
-    Span* boxes  # equal to `windows` between uses
+    BinRange* boxes  # equal to `windows` between uses
     int32_t* path
     int32_t* stale
     uint8_t* is_stale  # all 0 between uses

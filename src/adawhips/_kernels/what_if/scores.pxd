@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from .what_if_types cimport NUMBERS, BinNode, BinTrees, Lever, Point, Run, Search, Span
+from .types cimport NUMBERS, BinNode, BinTrees, Lever, Point, Run, ChangeSearch, BinRange
 
 
 cdef inline bint side_of(const BinTrees* trees, const BinNode* node, int32_t bin) noexcept nogil:
@@ -23,7 +23,7 @@ cdef inline Run run_of(const BinTrees* trees, const BinNode* node, int32_t bin) 
     return Run(node.first, last, 1) if bin <= last else Run(last + 1, INT32_MAX, 0)
 
 
-cdef inline double margin_of(const Search* search, const double* scores) noexcept nogil:
+cdef inline double wanted_margin(const ChangeSearch* search, const double* scores) noexcept nogil:
     """By how much these scores give the decision that is sought."""
     cdef Py_ssize_t k, apart = search.label if search.wanted < 0 else search.wanted
     cdef double rival = -INFINITY
@@ -38,7 +38,8 @@ cdef inline double margin_of(const Search* search, const double* scores) noexcep
 
 
 cdef inline void add_steps(
-    Search* search, Py_ssize_t tree, int32_t start, Span bins, const double* here, double sign
+    ChangeSearch* search, Py_ssize_t tree, int32_t start, BinRange bins, const double* here,
+    double sign,
 ) noexcept nogil:
     """Add what a tree gains over its leaf `here` if the lever of node `start` takes these bins."""
     cdef const BinTrees* trees = search.trees
@@ -74,7 +75,7 @@ cdef inline void add_steps(
 
 
 cdef inline Py_ssize_t walk_path(
-    Search* search, Py_ssize_t tree, const double** leaf
+    ChangeSearch* search, Py_ssize_t tree, const double** leaf
 ) noexcept nogil:
     """Write the nodes that the point passes to `path`, and return how many they are."""
     cdef const BinTrees* trees = search.trees
@@ -91,13 +92,13 @@ cdef inline Py_ssize_t walk_path(
     return depth
 
 
-cdef inline void add_tree(Search* search, Py_ssize_t tree, double sign) noexcept nogil:
+cdef inline void add_tree(ChangeSearch* search, Py_ssize_t tree, double sign) noexcept nogil:
     """Add a tree to the scores and the steps; with a sign of -1, take it out."""
     cdef const BinTrees* trees = search.trees
     cdef const BinNode* node
     cdef const double* here
     cdef Py_ssize_t i, depth = walk_path(search, tree, &here)
-    cdef Span* box
+    cdef BinRange* box
     cdef Run run
     for i in range(trees.width):
         search.scores[trees.first_score[tree] + i] += sign * here[i]
@@ -105,21 +106,25 @@ cdef inline void add_tree(Search* search, Py_ssize_t tree, double sign) noexcept
         node = trees.nodes + search.path[i]
         box, run = search.boxes + node.lever, run_of(trees, node, search.at.bins[node.lever])
         if run.first > box.first:
-            add_steps(search, tree, search.path[i], Span(box.first, run.first - 1), here, sign)
+            add_steps(search, tree, search.path[i], BinRange(box.first, run.first - 1), here, sign)
             box.first = run.first
         if run.last < box.last:
-            add_steps(search, tree, search.path[i], Span(run.last + 1, box.last), here, sign)
+            add_steps(search, tree, search.path[i], BinRange(run.last + 1, box.last), here, sign)
             box.last = run.last
     for i in range(depth):
         node = trees.nodes + search.path[i]
         search.boxes[node.lever] = search.windows[node.lever]
 
 
-cdef inline void copy_bins(const Search* search, int32_t* to, const int32_t* bins) noexcept nogil:
+cdef inline void copy_bins(
+    const ChangeSearch* search, int32_t* to, const int32_t* bins
+) noexcept nogil:
     memcpy(to, bins, search.trees.n_levers * sizeof(int32_t))
 
 
-cdef inline void set_point(const Search* search, Point* point, const int32_t* bins) noexcept nogil:
+cdef inline void set_point(
+    const ChangeSearch* search, Point* point, const int32_t* bins
+) noexcept nogil:
     cdef Py_ssize_t lever
     point.cost, point.n_changes = 0.0, 0
     for lever in range(search.trees.n_levers):
@@ -128,7 +133,7 @@ cdef inline void set_point(const Search* search, Point* point, const int32_t* bi
         point.n_changes += search.n_columns[bins[lever]]
 
 
-cdef inline void start_at(Search* search, const int32_t* bins) noexcept nogil:
+cdef inline void start_at(ChangeSearch* search, const int32_t* bins) noexcept nogil:
     """Work out the scores and the steps of a point afresh."""
     cdef const BinTrees* trees = search.trees
     cdef Py_ssize_t i, size
@@ -141,7 +146,7 @@ cdef inline void start_at(Search* search, const int32_t* bins) noexcept nogil:
         add_tree(search, i, 1.0)
 
 
-cdef inline Py_ssize_t list_stale_trees(Search* search, const int32_t* bins) noexcept nogil:
+cdef inline Py_ssize_t list_stale_trees(ChangeSearch* search, const int32_t* bins) noexcept nogil:
     """List the trees with a node that parts the point from `bins`, but stop past half of all."""
     cdef const BinTrees* trees = search.trees
     cdef const Lever* lever
@@ -163,7 +168,7 @@ cdef inline Py_ssize_t list_stale_trees(Search* search, const int32_t* bins) noe
     return n_stale
 
 
-cdef inline void move_to(Search* search, const int32_t* bins) noexcept nogil:
+cdef inline void move_to(ChangeSearch* search, const int32_t* bins) noexcept nogil:
     """Move the point to `bins`, which must lie inside the windows."""
     cdef Py_ssize_t i, n_stale = list_stale_trees(search, bins)
     for i in range(n_stale):
@@ -178,7 +183,7 @@ cdef inline void move_to(Search* search, const int32_t* bins) noexcept nogil:
         add_tree(search, search.stale[i], 1.0)
 
 
-cdef inline double margin_if(Search* search, Py_ssize_t lever, int32_t bin) noexcept nogil:
+cdef inline double margin_if(ChangeSearch* search, Py_ssize_t lever, int32_t bin) noexcept nogil:
     """The margin if one lever were in another bin of its window."""
     cdef Py_ssize_t b, k, n_scores = search.trees.n_scores, now = search.at.bins[lever]
     cdef double sign = 1.0 if bin > now else -1.0
@@ -186,4 +191,4 @@ cdef inline double margin_if(Search* search, Py_ssize_t lever, int32_t bin) noex
     for b in range(min(now, bin) + 1, max(now, bin) + 1):
         for k in range(n_scores):
             search.trial_scores[k] += sign * search.steps[b * n_scores + k]
-    return margin_of(search, search.trial_scores)
+    return wanted_margin(search, search.trial_scores)

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, ceil, fabs, floor
 from libc.stdint cimport int32_t
 
-from .what_if_types cimport DUMMIES, LEVELS, NUMBERS, Bin, Lever, Search, Span
+from .types cimport DUMMIES, LEVELS, NUMBERS, Bin, Lever, ChangeSearch, BinRange
 
 
 cdef inline bint is_missing(const Lever* lever, const Bin* bins, double x) noexcept nogil:
@@ -44,7 +44,7 @@ cdef inline int32_t own_bin(const Lever* lever, const Bin* bins, const double* r
 
 
 cdef inline void price_numbers(
-    Search* search, const Lever* lever, int32_t own, double x
+    ChangeSearch* search, const Lever* lever, int32_t own, double x
 ) noexcept nogil:
     """Any change of a gap or of an infinite value counts 1. What is added only breaks ties."""
     cdef bint missing = is_missing(lever, search.bins, x)
@@ -61,7 +61,7 @@ cdef inline void price_numbers(
         search.n_columns[bin] = 1
 
 
-cdef inline void price_levels(Search* search, const Lever* lever, int32_t own) noexcept nogil:
+cdef inline void price_levels(ChangeSearch* search, const Lever* lever, int32_t own) noexcept nogil:
     cdef const Bin* bins = search.bins
     cdef int32_t bin
     cdef bint allowed
@@ -72,7 +72,7 @@ cdef inline void price_levels(Search* search, const Lever* lever, int32_t own) n
 
 
 cdef inline void price_dummies(
-    Search* search, const Lever* lever, int32_t own, const double* row
+    ChangeSearch* search, const Lever* lever, int32_t own, const double* row
 ) noexcept nogil:
     cdef const Bin* bins = search.bins
     cdef int32_t bin
@@ -86,7 +86,7 @@ cdef inline void price_dummies(
             search.costs[bin] = search.n_columns[bin]
 
 
-cdef inline void price_row(Search* search, const double* row) noexcept nogil:
+cdef inline void price_row(ChangeSearch* search, const double* row) noexcept nogil:
     """Find the row's point, and the cost of every bin."""
     cdef const Lever* lever
     cdef Py_ssize_t at
@@ -102,7 +102,7 @@ cdef inline void price_row(Search* search, const double* row) noexcept nogil:
             price_dummies(search, lever, own, row)
         search.costs[own], search.n_columns[own] = 0.0, 0
         search.is_ordered[at] = lever.kind == NUMBERS and search.costs[lever.gap_bin] == INFINITY
-        search.windows[at] = Span(lever.first_bin, lever.gap_bin)
+        search.windows[at] = BinRange(lever.first_bin, lever.gap_bin)
 
 
 cdef inline double shortened(const Bin* bin, double old, double new) noexcept nogil:
@@ -116,7 +116,7 @@ cdef inline double shortened(const Bin* bin, double old, double new) noexcept no
     return new
 
 
-cdef inline void write_answer(const Search* search, double* row) noexcept nogil:
+cdef inline void write_answer(const ChangeSearch* search, double* row) noexcept nogil:
     """Change the row to the nearest values in the best point's bins."""
     cdef const Lever* lever
     cdef const Bin* bins = search.bins

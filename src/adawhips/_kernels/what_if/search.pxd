@@ -8,10 +8,10 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from .what_if_moves cimport Move, Moves, find_leap, scan_moves
-from .what_if_rows cimport price_row, write_answer
-from .what_if_scores cimport copy_bins, margin_if, margin_of, move_to, set_point, start_at
-from .what_if_types cimport FOUND, FOUND_NEAR_TIE, NOT_FOUND, Search, Span
+from .moves cimport Move, Moves, find_leap, scan_moves
+from .rows cimport price_row, write_answer
+from .scores cimport copy_bins, margin_if, move_to, set_point, start_at, wanted_margin
+from .types cimport FOUND, FOUND_NEAR_TIE, NOT_FOUND, ChangeSearch, BinRange
 
 
 cdef enum:
@@ -27,31 +27,31 @@ cdef enum:
     FEW_TREES = 32
 
 
-cdef inline double uniform(Search* search) noexcept nogil:
+cdef inline double uniform(ChangeSearch* search) noexcept nogil:
     """From 0 up to 1, by Knuth's linear congruential generator."""
     search.random = search.random * 6364136223846793005ULL + 1442695040888963407ULL
     return (search.random >> 11) / 9007199254740992.0
 
 
-cdef inline Py_ssize_t below(Search* search, Py_ssize_t stop) noexcept nogil:
+cdef inline Py_ssize_t random_below(ChangeSearch* search, Py_ssize_t stop) noexcept nogil:
     return <Py_ssize_t>(uniform(search) * stop)
 
 
-cdef inline bint has_spent(const Search* search, int n_allowances) noexcept nogil:
+cdef inline bint has_spent(const ChangeSearch* search, int n_allowances) noexcept nogil:
     cdef int64_t scan = search.trees.n_bins * search.trees.n_scores
     return search.work > n_allowances * max(<int64_t>ALLOWANCE, SCANS_ALLOWED * scan)
 
 
-cdef inline const int32_t* after(Search* search, Move move) noexcept nogil:
+cdef inline const int32_t* after(ChangeSearch* search, Move move) noexcept nogil:
     copy_bins(search, search.next, search.at.bins)
     search.next[move.lever] = move.bin
     return search.next
 
 
-cdef inline void narrow_windows(Search* search, double bound) noexcept nogil:
+cdef inline void narrow_windows(ChangeSearch* search, double bound) noexcept nogil:
     """Leave out the bins that alone cost `bound` or more. The point must not be in one."""
     cdef Py_ssize_t lever
-    cdef Span* window
+    cdef BinRange* window
     for lever in range(search.trees.n_levers):
         window = search.windows + lever
         while window.first < search.own[lever] and search.costs[window.first] >= bound:
@@ -61,23 +61,23 @@ cdef inline void narrow_windows(Search* search, double bound) noexcept nogil:
         search.boxes[lever] = window[0]
 
 
-cdef inline bint leap(Search* search, Py_ssize_t n_trees, double bound) noexcept nogil:
+cdef inline bint leap(ChangeSearch* search, Py_ssize_t n_trees, double bound) noexcept nogil:
     """Leap in one of some trees that follow a random one. Returns whether any leaf was better."""
-    cdef Py_ssize_t first = below(search, search.trees.n_trees)
+    cdef Py_ssize_t first = random_below(search, search.trees.n_trees)
     if not find_leap(search, first, min(n_trees, search.trees.n_trees), bound):
         return False
     move_to(search, search.leap)
     return True
 
 
-cdef inline void climb(Search* search, double bound, Py_ssize_t trees_a_leap) noexcept nogil:
+cdef inline void climb(ChangeSearch* search, double bound, Py_ssize_t trees_a_leap) noexcept nogil:
     """Put in `found` the cheapest answer below `bound` that the climb passes, if there is one."""
     cdef Py_ssize_t n_leaps = 0
     cdef double lacking
     cdef Moves moves
     search.found.cost = INFINITY
     for _ in range(64 + 4 * search.trees.n_levers):
-        lacking = search.needed - margin_of(search, search.scores)
+        lacking = search.needed - wanted_margin(search, search.scores)
         if lacking < 0:
             if search.at.cost < bound:
                 set_point(search, &search.found, search.at.bins)
@@ -101,14 +101,14 @@ cdef inline void climb(Search* search, double bound, Py_ssize_t trees_a_leap) no
             move_to(search, after(search, moves.advance))
 
 
-cdef inline void drop_preferences(Search* search) noexcept nogil:
+cdef inline void drop_preferences(ChangeSearch* search) noexcept nogil:
     cdef Py_ssize_t lever
     search.aim = -1
     for lever in range(search.trees.n_levers):
         search.appeal[lever] = 1.0
 
 
-cdef inline void trim(Search* search) noexcept nogil:
+cdef inline void trim(ChangeSearch* search) noexcept nogil:
     """Move to `found`, and make its changes smaller, one at a time, while it stays an answer."""
     cdef Moves moves
     drop_preferences(search)
@@ -120,7 +120,7 @@ cdef inline void trim(Search* search) noexcept nogil:
         move_to(search, after(search, moves.finish))
 
 
-cdef inline void shake(Search* search, double bound) noexcept nogil:
+cdef inline void shake(ChangeSearch* search, double bound) noexcept nogil:
     """Move to the start of a later attempt, and draw its preferences."""
     cdef Py_ssize_t lever, until_chosen, n_moved = 0, n_classes = search.trees.n_scores
     cdef bint has_answer = search.best.cost < INFINITY
@@ -131,13 +131,13 @@ cdef inline void shake(Search* search, double bound) noexcept nogil:
         search.toll *= 4
     search.aim = -1
     if afresh and search.wanted < 0 and n_classes > 2:
-        search.aim = (search.label + 1 + below(search, n_classes - 1)) % n_classes
+        search.aim = (search.label + 1 + random_below(search, n_classes - 1)) % n_classes
 
     copy_bins(search, search.next, search.best.bins)
     for lever in range(search.trees.n_levers):
         search.appeal[lever] = 0.7 + 0.6 * uniform(search)
         n_moved += search.next[lever] != search.own[lever]
-    until_chosen = below(search, n_moved)  # one change is always undone, and often banned
+    until_chosen = random_below(search, n_moved)  # one change is always undone, and often banned
     for lever in range(search.trees.n_levers):
         if search.next[lever] != search.own[lever]:
             if until_chosen == 0 or uniform(search) < share_undone:
@@ -147,10 +147,10 @@ cdef inline void shake(Search* search, double bound) noexcept nogil:
             until_chosen -= 1
     move_to(search, search.next)
     if uniform(search) < 0.6:
-        leap(search, 1 + below(search, TREES_A_LEAP // 2), bound)
+        leap(search, 1 + random_below(search, TREES_A_LEAP // 2), bound)
 
 
-cdef inline void find_best(Search* search) noexcept nogil:
+cdef inline void find_best(ChangeSearch* search) noexcept nogil:
     cdef Py_ssize_t attempt, last_gain = 0
     cdef double bound = INFINITY
     search.toll, search.random, search.work = 0.02, 0, 0
@@ -178,7 +178,7 @@ cdef inline void find_best(Search* search) noexcept nogil:
             return
 
 
-cdef inline int answer_row(Search* search, double* row) noexcept nogil:
+cdef inline int answer_row(ChangeSearch* search, double* row) noexcept nogil:
     """Change the row into an answer, if one is found."""
     cdef Py_ssize_t lever
     price_row(search, row)
