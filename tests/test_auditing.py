@@ -8,8 +8,12 @@ import pandas as pd
 import polars as pl
 import pytest
 from report_cases import measurements, patients
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 from adawhips import AdaWHIPS, Explanations, Rule, audit, auditing
 from adawhips.auditing import Auditor, counting
@@ -267,3 +271,16 @@ def test_a_stored_threshold_is_honoured():
     ]:
         assert (result.classes[1].n_rows, result.same_model) == ((risk >= cut).sum(), True)
         assert ("another threshold (0.2)" in str(result)) == (cut != 0.2)
+
+
+@pytest.mark.parametrize("stand_in", [False, True])
+def test_rows_may_lack_only_a_column_that_the_pipeline_drops(stand_in):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"id": [f"p{i}" for i in range(200)], "a": rng.random(200), "b": 1.0})
+    last = LogisticRegression(C=99) if stand_in else DecisionTreeClassifier()
+    model = make_pipeline(make_column_transformer((SimpleImputer(), ["a", "b"])), last)
+    batch = AdaWHIPS(model.fit(X, X.a > 0.7), search="greedy").fit(X).explain(X[:20])
+    if not stand_in:  # which cannot tell a dropped column from one of gaps
+        assert str(audit(batch, model, X[["a", "b"]])) == str(audit(batch, model, X))
+    with pytest.raises(ValueError, match=r"lacks the columns.*'b'"):
+        audit(batch, model, X[["id", "a"]])

@@ -67,6 +67,9 @@ def find_examples(fitted: Fitted, explanation: Explanation, row: Table, n: int) 
     n_failed = len(terms) - passes.sum(axis=0)
     agrees = reference.labels == label_of(fitted, explanation.prediction)
 
+    # A column with no levels was not stored, and must not pass for one of gaps.
+    kept = [(j, name) for j, name in enumerate(schema.names) if len(table.levels.get(j, [0]))]
+
     def nearest(candidates: NDArray[np.bool_], count: int) -> tuple[Example, ...]:
         rows = np.flatnonzero(candidates)
         return tuple(
@@ -75,7 +78,7 @@ def find_examples(fitted: Fitted, explanation: Explanation, row: Table, n: int) 
                 index=at if reference.index is None else reference.index[at],
                 values={
                     name: row_value(table, schema, j, float(table.matrix[at, j])).value
-                    for j, name in enumerate(schema.names)
+                    for j, name in kept
                 },
                 prediction=fitted.predictor.classes[reference.labels[at]],
                 distance=float(distances[at]),

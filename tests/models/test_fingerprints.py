@@ -105,10 +105,15 @@ def test_the_users_own_code_is_part_of_it(monkeypatch):
     assert len(set(found)) == len(found)
 
 
+class Connection:
+    def __getstate__(self):
+        raise NotImplementedError
+
+
 def test_a_model_that_cannot_be_saved_has_none():
     model = LogisticRegression().fit(X, y)
-    model.lock = threading.Lock()
-    assert state_fingerprint(model) == ""
+    for model.held in (threading.Lock(), Connection()):
+        assert state_fingerprint(model) == ""
 
 
 def test_the_tables_dtypes_do_not_change_it():

@@ -125,6 +125,7 @@ def test_rules_speak_of_the_raw_columns_that_the_model_reads(model):
     assert all(t.op.endswith("in") for e in batch for t in e.rule.terms if t.feature == "site")
     assert "stand-in" in str(batch[0])
     assert b"patient-0-" not in pickle.dumps(explainer)
+    assert None not in explainer.examples(X.iloc[0]).agreeing[0].values.values()
 
 
 @pytest.mark.parametrize(

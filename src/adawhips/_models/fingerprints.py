@@ -6,9 +6,8 @@ import dis
 import hashlib
 import inspect
 import json
-import pickle
 from collections.abc import Iterable, Iterator
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ _LIBRARIES = (
     *("builtins", "collections", "copyreg", "functools", "numpy", "scipy", "pandas", "sklearn"),
     *("xgboost", "lightgbm", "catboost", "imblearn", "category_encoders", "adawhips"),
 )
+_FUNCTIONS = FunctionType | staticmethod | classmethod
 _SEARCH_TREES = ("KDTree", "BallTree")  # they count their own use; their rows are held beside them
 
 
@@ -77,7 +77,7 @@ def state_fingerprint(model: Any) -> str:
     """
     try:
         return digest(_state_parts(model))
-    except (TypeError, ValueError, RecursionError, pickle.PicklingError):
+    except Exception:  # objects refuse to be saved with errors of many kinds
         return ""
 
 
@@ -130,7 +130,7 @@ def _code_parts(value: Any, seen: set[Any]) -> Iterator[Any]:
             for kind in value.__mro__
             if kind.__module__.partition(".")[0] not in _LIBRARIES
             for name, member in sorted(vars(kind).items())
-            if not name.startswith("_") or callable(member)
+            if not name.startswith("__") or callable(member)
         ]
         used = [pair for pair in used if _is_fixed(pair[1], None)]
     elif inspect.isfunction(function := inspect.unwrap(value)):
@@ -147,7 +147,7 @@ def _code_parts(value: Any, seen: set[Any]) -> Iterator[Any]:
         return  # compiled code, which its name must stand for
     for name, item in used:
         yield name
-        if inspect.isclass(item) or inspect.isfunction(item) or isinstance(item, staticmethod):
+        if isinstance(item, type | _FUNCTIONS):
             yield from _code_parts(item, seen)
         elif not inspect.ismodule(item):
             yield from _state_parts(item)
@@ -155,7 +155,7 @@ def _code_parts(value: Any, seen: set[Any]) -> Iterator[Any]:
 
 def _is_fixed(value: Any, module: str | None) -> bool:
     """Whether this is a constant, or a function (of that module, if one is given)."""
-    if inspect.isfunction(value) or isinstance(value, staticmethod):
+    if isinstance(value, _FUNCTIONS):
         return module in (None, value.__module__)
     if isinstance(value, tuple | frozenset):
         return all(_is_fixed(item, module) for item in value)

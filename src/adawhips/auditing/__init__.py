@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from .._data.levels import plain
 from .._data.source import Source
 from .._models.fingerprints import fingerprint_of, model_fingerprint
+from .._models.pipeline import fitted_names
 from .._models.predictor import Labels, Predictor
 from .._results import figures
 from .._results.audit_data import AuditData, AuditedClass, AuditedRule, Verdict
@@ -115,8 +119,23 @@ class Auditor:
         # In one call: `label` would make many, to show progress, and each has a fixed cost.
         return predictor.ask_model(source, table, None)
 
+    def _predictor_for(self, source: Source) -> Predictor:
+        """As in `explain`, a frame may lack the columns that a pipeline is seen to drop."""
+        read = partial(
+            Predictor.of, self._model, feature_names=self._feature_names, threshold=self._threshold
+        )
+        names = fitted_names(self._model) or ()
+        absent = [at for at, found in enumerate(source.find(names)) if found is None]
+        if absent and source.is_frame:
+            with suppress(ValueError, TypeError):  # the call below then names the absent columns
+                filled = source.frame.with_columns(nw.lit(np.nan).alias(names[at]) for at in absent)
+                predictor = read(Source(filled.to_native()))
+                if predictor.schema.dropped.issuperset(absent):
+                    return predictor
+        return read(source)
+
     def _read_model(self, source: Source) -> None:
-        self._predictor = Predictor.of(self._model, source, self._feature_names, self._threshold)
+        self._predictor = self._predictor_for(source)
         reading = self._predictor.reading
         self._fingerprint = fingerprint_of(reading)
         # Rules stored by version 0.1 name the trees as they were read on that table's dtypes.
