@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.decomposition import PCA
 from sklearn.ensemble import VotingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -54,6 +55,14 @@ def assert_names_the_model(pattern, rows):
 )
 def test_a_model_without_readable_trees_keeps_it_through_use_and_saving(pattern):
     assert_names_the_model(pattern, X)
+
+
+def test_so_does_a_model_of_text():
+    notes = np.where(y, "chest pain", "no pain")
+    model = make_pipeline(TfidfVectorizer(stop_words=["no"]), LogisticRegression()).fit(notes, y)
+    loaded = pickle.loads(pickle.dumps(model))
+    loaded.predict(notes)
+    assert state_fingerprint(loaded) == state_fingerprint(model)
 
 
 def test_so_does_catboost_with_target_statistics():

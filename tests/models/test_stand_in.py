@@ -350,3 +350,16 @@ def test_what_is_no_fitted_classifier_is_named_with_its_package():
             AdaWHIPS(model).fit(X)
     with pytest.raises(ValueError, match=r"refuses X.*NaN"):
         AdaWHIPS(LogisticRegression().fit(X, y)).fit(numbers(gaps=True)[0])
+
+
+def test_a_refusal_does_not_blame_free_text():
+    class Strict(Protocol):
+        def predict(self, X):
+            if X["admitted"].isna().any():
+                raise ValueError("No date.")
+            return super().predict(X)
+
+    X, new = patients()[0], patients(5, seed=1)[0]
+    new.loc[3, "admitted"] = pd.NaT
+    with pytest.raises(ValueError, match=r"^The model refuses X. It says: No date"):
+        AdaWHIPS(Strict(), search="greedy").fit(X).explain(new)

@@ -22,6 +22,7 @@ _LIBRARIES = (
     *("builtins", "collections", "copyreg", "functools", "numpy", "scipy", "pandas", "sklearn"),
     *("xgboost", "lightgbm", "catboost", "imblearn", "category_encoders", "adawhips"),
 )
+_NOT_STATE = ("_sklearn_version", "_stop_words_id")  # the second is an address in memory
 _FUNCTIONS = FunctionType | staticmethod | classmethod
 _SEARCH_TREES = ("KDTree", "BallTree")  # they count their own use; their rows are held beside them
 
@@ -95,7 +96,7 @@ def _state_parts(value: Any) -> Iterator[Any]:
         else:
             yield from _state_parts(value.ravel().tolist())
     elif isinstance(value, dict):
-        items = [item for item in value.items() if item[0] != "_sklearn_version"]
+        items = [item for item in value.items() if item[0] not in _NOT_STATE]
         yield from _state_parts(sorted(items, key=lambda item: str(item[0])))
     elif isinstance(value, list | tuple | set | frozenset):
         yield len(value)

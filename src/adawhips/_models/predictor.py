@@ -16,7 +16,7 @@ from .._data.errors import Refusal, first_line
 from .._data.schema import Schema, match_columns
 from .._data.source import Source
 from .._data.table import Table
-from .._ensemble import ModelTrees
+from .._ensemble import FREE_TEXT, ModelTrees
 from .._runtime import checks
 from .._runtime.chunks import chunks, even_chunks
 from .forks import call_library
@@ -277,9 +277,15 @@ class Predictor:
     ) -> Refusal:
         said = "It says: " + first_line(error)
         rows = np.arange(len(table)) if rows is None else rows
-        if not len(odd := rows[self._trust.has_odd_value(table, rows)]):
+        is_text = np.array([column == FREE_TEXT for column in self.schema.columns])
+
+        def suspects(cells: NDArray[Any]) -> Flags:  # all free text is new, so only a gap is odd
+            return self._trust.odd_cells(cells) & (np.isnan(cells) | ~is_text)
+
+        is_odd = np.concatenate([suspects(part).any(axis=1) for part in in_parts(table, rows)])
+        if not len(odd := rows[is_odd]):
             return Refusal("The model refuses {table}. {cause}", source.what, cause=said)
-        at = int(self._trust.odd_cells(table.dense(odd[:1])).argmax())
+        at = int(suspects(table.dense(odd[:1])).argmax())
         value = table.value(odd[0], at)
         cause = (
             f"{'a missing value (NaN)' if value is None else repr(value)} in column "
