@@ -70,10 +70,20 @@ LEVELS = {
 }
 
 
+def encoder_takes(column):
+    """Under NumPy 2.6, scikit-learn's encoders take durations only as objects."""
+    try:
+        return bool(OneHotEncoder().fit(column))
+    except TypeError:
+        return False
+
+
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 @pytest.mark.parametrize("name", LEVELS)
 def test_levels_of_any_type(command, name, kind):
     rows = pd.DataFrame({"level": LEVELS[name], "age": X.age % 7})
+    if name == "durations" and not encoder_takes(rows[["level"]]):
+        rows = rows.astype({"level": object})
     if kind == "parquet" and name == "bands":  # which Parquet holds only as text
         joblib.dump(
             model := encoded(tree(), columns=["level"]).fit(rows, X.age > 65), "model.joblib"
