@@ -95,7 +95,7 @@ def extract_paths(explainer: AdaWHIPS, x: Any) -> Paths:
 
 
 def redistribute_weights(explainer: AdaWHIPS, paths: Paths) -> list[WeightedTerm]:
-    """Algorithm 1: share each path's weight among its terms, and rank the `top_fraction`."""
+    """Algorithm 1: share each path's weight among its terms, and rank those to be tried."""
     if not isinstance(paths, Paths):
         raise TypeError(f"paths is a {type(paths).__name__}; expected what extract_paths returns.")
     row, leaves = paths._row, np.array([path._leaf for path in paths.paths], dtype=np.int32)

@@ -68,6 +68,11 @@ cdef class Engine(Holder):
                 member.work.memo_rows, member.work.call = &self.reference.rows, call
         return team
 
+    cdef inline Py_ssize_t rank(self, Py_ssize_t n_terms, Work* work) noexcept nogil:
+        """Put the terms that the search may use in work.ranked, and say how many they are."""
+        cdef Py_ssize_t fewest = CANDIDATES if self.options.beam else 1
+        return rank_terms(n_terms, self.options.top_fraction, fewest, work)
+
     cdef inline Counts prune(self, int32_t label, Work* work) noexcept nogil:
         return prune_draft(&self.reference.rows, &self.splits, self.options.tolerance, label, work)
 
@@ -167,7 +172,7 @@ cdef class Engine(Holder):
         cdef const Trees* trees = &self.forest.trees
         cdef Py_ssize_t n = keep_paths(trees, &self.weighed.paths, row.leaves, label, work.kept)
         n = sum_shares(trees, &self.weighed.paths, n, label, work)
-        n = rank_terms(n, options.top_fraction, CANDIDATES if options.beam else 1, work)
+        n = self.rank(n, work)
         memset(out, 0, sizeof(RuleRecord))
         out.label = label
         if options.beam:

@@ -29,7 +29,7 @@ def redistribute_weights(Engine engine not None, const int32_t[::1] kept not Non
     for i in range(n):
         work.kept[i] = kept[i]
     n = sum_shares(&engine.forest.trees, &engine.weighed.paths, n, label, work)
-    n = rank_terms(n, engine.options.top_fraction, 1, work)
+    n = engine.rank(n, work)
     ranked = [(work.ranked[i].term, work.ranked[i].weight) for i in range(n)]
     team.release()
     return ranked
