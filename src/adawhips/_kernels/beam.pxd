@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memset
 
 from .merge cimport add_term, same_condition
 from .merit cimport (
@@ -225,7 +226,7 @@ cdef inline void search_beam(
     search.work, search.label = work, label
     search.width = min(max(WIDTH * EXTENSIONS // max(n_ranked, 1), WIDTH), <Py_ssize_t>WIDEST)
     search.objective = objective_of(rows, n_real, options, label)
-    search.empty.n_terms, search.empty.n_conditions, search.empty.length = 0, 0, 0.0
+    memset(&search.empty, 0, sizeof(Partial))
     # Only a rule with a huge list of categories has less merit than this.
     search.best, search.best_merit = search.empty, -2.0
     beams[0][0] = draft_as_partial(&search, n_ranked)

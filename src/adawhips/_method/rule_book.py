@@ -105,7 +105,8 @@ def mine(
     book = binder.book(found)
     for rounds in range(MOST_ROUNDS):
         rows = np.flatnonzero(is_open)
-        rows = np.sort(rows[_in_turns(rng.random(len(rows)), guide.labels[rows], usual)[:n_rows]])
+        rows = rows[np.argsort(rng.random(len(rows)))]
+        rows = np.sort(_in_turns(rows, guide.labels, usual)[:n_rows])
         X, labels = guide.take(rows).dense(slice(None)), guide.labels[rows]
         listed = engine.explain(X, labels, _core.RuleBook(book), threads, -1, False)[0]["rule"]
         is_served = np.append(book.rules["is_good"], False)[listed]
@@ -113,7 +114,8 @@ def mine(
             break
         merit = np.append(book.rules["merit"], -np.inf)[listed]
         shuffled = rng.permutation(len(rows))
-        seeds = shuffled[_in_turns(merit[shuffled], labels[shuffled], usual)[:SEEDS_A_ROUND]]
+        worst_first = shuffled[np.argsort(merit[shuffled], kind="stable")]
+        seeds = _in_turns(worst_first, labels, usual)[:SEEDS_A_ROUND]
         for part in chunks(len(seeds), threads, 8 * width):
             some = seeds[part]
             found = found.joined(
@@ -127,10 +129,14 @@ def mine(
     return book
 
 
-def _in_turns(values: NDArray[Any], labels: Labels, usual: Any) -> NDArray[np.intp]:
-    """The order in which rows come if the classes take turns, each from its lowest value up."""
-    order = np.lexsort((values, labels))
-    turn = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
-    return order[
-        np.argsort(np.where(labels[order] == usual, FLAGGED_TURNS, 1) * turn, kind="stable")
-    ]
+def _in_turns(rows: NDArray[np.intp], labels: Labels, usual: Any) -> NDArray[np.intp]:
+    """Rows in the order in which they come if the classes take turns. `labels` is of all rows."""
+    rows = rows[_stable_order(labels[rows])]
+    sizes = np.bincount(labels[rows])
+    turn = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return rows[_stable_order(np.where(labels[rows] == usual, FLAGGED_TURNS * turn, turn))]
+
+
+def _stable_order(counts: NDArray[Any]) -> NDArray[np.intp]:
+    """NumPy sorts narrow integers by radix, several times as fast as wide ones."""
+    return np.argsort(counts.astype(np.min_scalar_type(counts.max())), kind="stable")

@@ -54,14 +54,13 @@ def mix_rows(
 ):
     """Row i takes each cell from one of the rows donors[i]. Columns with one seed pick alike."""
     cdef Py_ssize_t i, j, n = donors.shape[0], width = cells.shape[1]
-    cdef uint64_t pick, k = donors.shape[1]
-    check_range(donors, cells.shape[0], "donors")
-    if row_seeds.shape[0] != n or column_seeds.shape[0] != width or not k:
+    cdef uint64_t pick, k = donors.shape[1], last = cells.shape[0] - 1
+    if row_seeds.shape[0] != n or column_seeds.shape[0] != width or not k or n and not len(cells):
         raise ValueError("The core got seeds that do not fit the rows.")
     cdef Cell[:, ::1] mixed = np.empty((n, width), np.float32 if Cell is float else np.float64)
     with nogil:
         for i in range(n):
             for j in range(width):
                 pick = ((row_seeds[i] * column_seeds[j]) >> 32) * k >> 32
-                mixed[i, j] = cells[donors[i, pick], j]
+                mixed[i, j] = cells[min(<uint64_t>donors[i, pick], last), j]  # never out of bounds
     return np.asarray(mixed)
