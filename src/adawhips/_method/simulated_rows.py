@@ -23,7 +23,7 @@ MOST_GUIDE_ROWS = 65_536
 RAREST_GUIDE_ROWS = 400  # a rare class gets this many real ones, if the limit above allows
 MOST_ROWS = 16_384  # to rank on, and as many again for the estimate
 ESTIMATE_NEIGHBOURS, SEARCH_NEIGHBOURS = 10, 20
-MOST_CELLS = 2**26  # in one set, so that a very wide table gets fewer rows
+MOST_CELLS = 2**25  # in one set, so that a very wide table gets fewer rows
 MOST_FROM_A_ROW = 32  # more made-up rows for each real one tell nothing new
 FEWEST_ROWS = 1024
 

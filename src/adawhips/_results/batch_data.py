@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any, ClassVar, Self, TypeVar, overload
 
 import numpy as np
@@ -117,9 +117,9 @@ class BatchData(Sequence[Item]):
             self._rows.unfamiliar[rows].tolist(),
             [None] * len(rules)
             if probabilities is None
-            else map(tuple, probabilities[rows].tolist()),
+            else zip(*probabilities[rows].T.tolist(), strict=True),
         )
-        return [context.explanation(self._item, *row) for row in zip(*fields, strict=True)]
+        return [*map(context.explanation, repeat(self._item), *fields)]
 
     def _slots(self, rows: slice) -> tuple[NDArray[np.intp], Integers]:
         """Where the terms of these rows are in the catalogue, end to end, and each row's offset."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ def row_values(
     numbers = np.asarray(table.matrix[rows, positions] if len(rows) else (), np.float64).ravel()
     keys = np.column_stack([positions, numbers.view(np.int64)]).ravel()
     of_cell, first = _core.distinct_runs(np.arange(0, len(keys) + 1, 2, dtype=np.int64), keys)
-    cells = zip(positions[first].tolist(), numbers[first].tolist(), strict=True)
-    made = (row_value(table, schema, *cell) for cell in cells)
+    made = map(
+        partial(row_value, table, schema), positions[first].tolist(), numbers[first].tolist()
+    )
     return np.fromiter(made, dtype=object, count=len(first))[of_cell].tolist()
