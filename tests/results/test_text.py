@@ -34,7 +34,7 @@ AND  ward in {ER, ICU}         ICU                      none
 Precision: how often the model decides admit if the rule is met (not a risk)
   holdout cases     95.0%  76 of 80; 95% interval 87.7% to 98.6%
   new cases         96.5%  an estimate, from simulated cases
-  reference cases   97.9%  188 of 192; they chose the rule, so they flatter it
+  reference cases   97.9%  188 of 192; they chose the rule, and may flatter it
   without the rule  31.0%  of all reference cases
 
 Coverage: 20.0% meet the rule (80 of 400 holdout cases)

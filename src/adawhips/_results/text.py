@@ -95,7 +95,7 @@ def _precision(explanation: ExplanationData) -> Iterator[str]:
         rows.insert(0 if is_first else len(rows), row)
     if explanation.n_covered:
         chosen = explanation.row_values is not None
-        note = "; they chose the rule, so they flatter it" * chosen
+        note = "; they chose the rule, and may flatter it" * chosen
         rows.append(_counted("reference cases", explanation.reference, note))
     rows.append(["  without the rule", percent(explanation.prior), "of all reference cases"])
     yield from table(rows, "<><")
