@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import walking
+from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from small_models import beside_cuts, numbers
 
 from adawhips import AdaWHIPS
@@ -127,6 +130,40 @@ def test_polars_categories_reach_it_as_text(one_hot_max_size):
     rows = text.cast({"ward": pl.Categorical})
     batch = AdaWHIPS(model, search="greedy").fit(rows).explain(rows)
     np.testing.assert_array_equal(batch.predictions, model.predict(X))
+
+
+def as_renamed(X):
+    return X.rename({"ward": "unit"})
+
+
+@pytest.mark.parametrize("around", ["step", "renaming step", "vote"])
+def test_polars_categories_reach_it_as_text_inside_another_model(around):
+    pl = pytest.importorskip("polars", minversion="2")
+    X, y = wards()
+    text = pl.DataFrame(X.to_dict("list"))
+    step = FunctionTransformer(as_renamed if around == "renaming step" else None)
+    model = make_pipeline(step, classifier(cat_features=(1,)))
+    if around == "vote":
+        model = VotingClassifier([("one", model), ("other", "drop")], voting="soft")
+    try:
+        model.fit(text, y)
+    except catboost.CatBoostError:
+        pytest.skip("This CatBoost takes no Polars frame.")
+    rows = text.cast({"ward": pl.Categorical})
+    batch = AdaWHIPS(model, search="greedy").fit(rows).explain(rows)
+    np.testing.assert_array_equal(batch.predictions, model.predict(text))
+
+
+def test_a_step_that_uses_up_a_polars_category_still_gets_it():
+    pl = pytest.importorskip("polars", minversion="2")
+    X, y = wards()
+    rows = pl.DataFrame(X.to_dict("list")).cast({"ward": pl.Categorical})
+    is_day = FunctionTransformer(
+        lambda X: X.select(pl.col("a"), (pl.col(pl.Categorical) == "día").cast(float)).to_numpy()
+    )
+    model = make_pipeline(is_day, classifier()).fit(rows, y)
+    batch = AdaWHIPS(model, search="greedy").fit(rows).explain(rows)
+    np.testing.assert_array_equal(batch.predictions, model.predict(rows))
 
 
 def test_a_row_of_floats_may_hold_a_new_integer_level():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -31,12 +31,12 @@ class Adapter:
     Rows that no model takes as they are, such as dicts, become a table of the reference's kind.
     """
 
-    def __init__(self, schema: Schema, *, unnamed: bool, wants_text: bool = False) -> None:
+    def __init__(self, schema: Schema, *, unnamed: bool, prepare: Callable[[Any], Any]) -> None:
         """An `unnamed` model was fitted without names, and warns when it meets them.
 
-        One that `wants_text` gets its tables through `categories_as_text`.
+        Each table goes through `prepare` on its way to the model.
         """
-        self.schema, self._unnamed, self._wants_text = schema, unnamed, wants_text
+        self.schema, self._unnamed, self._prepare = schema, unnamed, prepare
         self.reference_form = self._own_form(schema.reference, list(range(len(schema.columns))))
         kinds = [number_dtype(name.lower()) for name in self.reference_form.dtypes]
         self._narrow = {
@@ -101,8 +101,7 @@ class Adapter:
         First comes the table as it was given. An array or a dict is then put into a table of the
         reference's kind. Last, for a model that refuses the dtypes, come the reference's.
         """
-        tables = map(self._unlabelled, self._tables(source, table, rows))
-        return map(categories_as_text, tables) if self._wants_text else tables
+        return map(self._prepare, map(self._unlabelled, self._tables(source, table, rows)))
 
     def _tables(self, source: Source, table: Table, rows: NDArray[np.intp] | None) -> Iterator[Any]:
         # A copy even of all rows, as a step may work in place.
@@ -203,14 +202,6 @@ class Adapter:
         # XGBoost and LightGBM, whose columns are coded, read all gaps alike.
         read = self.schema.codes.keys() - self.schema.dropped - set(self.schema.coded)
         return any(self._other_gaps(at, source.distinct(where[at])[1]) for at in read)
-
-
-def categories_as_text(X: Any) -> Any:
-    """A Polars frame with its Categorical columns as String; any other table as it is."""
-    if not nw.dependencies.is_polars_dataframe(X):
-        return X
-    polars = nw.dependencies.get_polars()
-    return X.cast({polars.Categorical: polars.String})
 
 
 def is_narrow(dtype: np.dtype[Any] | None) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._data.adapter import Adapter, categories_as_text
+from .._data.adapter import Adapter
 from .._data.building import frame_of_records
 from .._data.errors import Refusal, first_line
 from .._data.schema import Schema, match_columns
@@ -23,7 +23,7 @@ from .forks import call_library
 from .identity import identified
 from .node_inputs import NodeInputs
 from .pipeline import fitted_names
-from .pipeline.wrappers import is_a, members
+from .polars_categories import categories_as_text
 from .probability import from_scores, has_probabilities, own_probabilities, with_threshold
 from .stand_in.reading import read_or_stand_in
 from .sweep import add_sweep
@@ -34,12 +34,6 @@ Labels = NDArray[np.int32]
 ROWS_A_CALL = 4096  # where the model labels many rows, so that progress can be shown
 MOST_RETRIES = 512  # calls spent on finding the simulated rows that a model refuses
 _PROBABILITY_TOLERANCE = 1e-5  # for a library that works in float32
-
-
-def _wants_text(model: Any) -> bool:
-    """CatBoost 1.2.10 crashes on a Polars Categorical, and knows levels only by their text."""
-    member = members(model)[0]
-    return not member.steps and is_a(member.trees, "catboost", "CatBoostClassifier")
 
 
 class Predictor:
@@ -56,7 +50,7 @@ class Predictor:
         add_sweep(self.forest, ensemble, self.inputs)
         self._has_probabilities = has_probabilities(reading)
         unnamed = reading.names is None and hasattr(model, "n_features_in_")
-        self.adapter = Adapter(schema, unnamed=unnamed, wants_text=_wants_text(model))
+        self.adapter = Adapter(schema, unnamed=unnamed, prepare=partial(categories_as_text, model))
         self._trust = Trust(reading, self.adapter, self.inputs)
 
     def is_outdated(self) -> bool:
@@ -88,8 +82,8 @@ class Predictor:
         if reference.names is None or keys is not None:  # else the reader may yet find names
             reference = reference.take(columns=match_columns(reference, keys, n_columns))
         rows = reference
-        if rows.is_frame and _wants_text(model):
-            rows = Source(categories_as_text(rows.native), rows.what)
+        if rows.is_frame and (text := categories_as_text(model, rows.native)) is not rows.native:
+            rows = Source(text, rows.what)
         reading = identified(read_or_stand_in(model, rows, force=stand_in), model, rows)
         if threshold is not None:
             reading = with_threshold(reading, threshold)
